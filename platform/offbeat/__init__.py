@@ -1,0 +1,25 @@
+"""Find incidents in time series, with no labels and no training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from offbeat.errors import InputError
+
+if TYPE_CHECKING:
+    from offbeat.detectors.registry import create, load
+    from offbeat.pipeline.detect import detect
+
+__all__ = ["InputError", "create", "detect", "load"]
+
+# Resolved on first use, so that `import offbeat` does not pay for torch.
+_HOMES = {
+    "create": "offbeat.detectors.registry",
+    "load": "offbeat.detectors.registry",
+    "detect": "offbeat.pipeline.detect",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

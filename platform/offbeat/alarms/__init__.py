@@ -1,0 +1,1 @@
+"""From scores to an alarm line, and from flags to events."""

@@ -1,0 +1,3 @@
+"""The false-alarm budget."""
+
+DEFAULT_EVENTS_PER_ROW = 0.2 / 10_000

@@ -1,0 +1,29 @@
+"""Assembles the commands and turns bad input into one message and exit status 2."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from offbeat.cli import commands
+from offbeat.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def _describe() -> None:
+    """Find incidents in time series, with no labels and no training."""
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command(module.name)(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

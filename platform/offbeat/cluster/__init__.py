@@ -1,0 +1,1 @@
+"""Work that runs on Ray: the corpus, training and sweeps."""

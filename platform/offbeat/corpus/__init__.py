@@ -1,0 +1,1 @@
+"""Pre-training material: synthetic series, injected anomalies and windows."""

@@ -1,0 +1,1 @@
+"""What a series is; reading, repairing and writing tables."""

@@ -1,0 +1,58 @@
+"""Array types, and the one way from whatever a caller holds to (rows, channels)."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from offbeat.errors import InputError
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = ArrayLike | pd.DataFrame
+
+LABEL_NAMES = frozenset({"label", "anomaly", "is_anomaly", "changepoint"})
+TIME_NAMES = frozenset({"timestamp", "time", "datetime", "date", "ds"})
+
+
+def as_matrix(rows: Rows) -> tuple[Floats, tuple[str, ...] | None]:
+    """Return float64 (rows, channels), with NaN for anything not finite, and the channel names if there are any.
+
+    A DataFrame's label and time columns are left out. Float64 input that is all finite is not copied.
+    """
+    names = None
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.select_dtypes(exclude=["datetime", "datetimetz"])
+        rows = rows.loc[:, [str(name).lower() not in LABEL_NAMES | TIME_NAMES for name in rows.columns]]
+        names = tuple(map(str, rows.columns))
+    try:
+        if isinstance(rows, pd.DataFrame | pd.Series):
+            rows = rows.to_numpy(np.float64, na_value=np.nan)
+        values = np.asarray(rows, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Rows must hold numbers, the same count in each ({error}).") from None
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2 or not values.shape[1]:
+        raise InputError(f"Rows must have the shape (rows,) or (rows, channels), not {values.shape}.")
+    infinite = np.isinf(values)
+    return (np.where(infinite, np.nan, values) if infinite.any() else values), names
+
+
+def interpolate_gaps(channel: Floats) -> Floats:
+    """Bridge each run of NaN in one channel with a straight line. An empty channel becomes zeros."""
+    missing = np.isnan(channel)
+    if not missing.any():
+        return channel
+    if missing.all():
+        return np.zeros_like(channel)
+    rows = np.arange(len(channel))
+    return np.interp(rows, rows[~missing], channel[~missing])
+
+
+def runs(flags: Flags) -> tuple[Ints, Ints]:
+    """The start and the stop (exclusive) of each run of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]

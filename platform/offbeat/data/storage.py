@@ -1,0 +1,75 @@
+"""Files by path or URI, through `pyarrow.fs`."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import pyarrow as pa
+from pyarrow import fs
+
+from offbeat.errors import InputError
+
+Location: TypeAlias = str | os.PathLike[str]
+
+
+def absolute(location: Location) -> str:
+    """A form of `location` that means the same in any working directory."""
+    text = os.fspath(location)
+    return text if "://" in text else str(Path(text).expanduser().resolve())
+
+
+def join(folder: Location, *names: str) -> str:
+    return "/".join([absolute(folder).rstrip("/"), *names])
+
+
+def resolve(location: Location) -> tuple[fs.FileSystem, str]:
+    """The file system that holds `location`, and the path within it."""
+    text = absolute(location)
+    with _explained("reach", location):
+        return fs.FileSystem.from_uri(text) if "://" in text else (fs.LocalFileSystem(), text)
+
+
+def exists(location: Location) -> bool:
+    system, path = resolve(location)
+    return system.get_file_info(path).type != fs.FileType.NotFound
+
+
+def read_bytes(location: Location) -> bytes:
+    system, path = resolve(location)
+    with _explained("read", location), system.open_input_stream(path, compression=None) as file:
+        return file.read()
+
+
+def write_bytes(location: Location, data: bytes) -> None:
+    with writing(location) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing(location: Location) -> Iterator[pa.NativeFile]:
+    """Open a file that appears whole or not at all, creating its folder."""
+    system, path = resolve(location)
+    folder = path.rpartition("/")[0]
+    draft = f"{folder}/.{uuid.uuid4().hex}.part"
+    with _explained("write", location):
+        system.create_dir(folder or "/")
+        try:
+            with system.open_output_stream(draft, compression=None) as file:
+                yield file
+            system.move(draft, path)  # on an object store this is a copy, which also appears whole
+        finally:
+            if system.get_file_info(draft).is_file:
+                system.delete_file(draft)
+
+
+@contextmanager
+def _explained(verb: str, location: Location) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else error
+        raise InputError(f"Cannot {verb} {os.fspath(location)}: {cause}. Check the path and its permissions.") from None

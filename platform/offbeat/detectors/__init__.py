@@ -1,0 +1,1 @@
+"""The detector contract, the model folder and the detectors themselves."""

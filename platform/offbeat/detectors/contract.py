@@ -1,0 +1,210 @@
+"""What every detector offers, and the few hooks that each fills in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
+from offbeat.alarms.spot import Tail
+from offbeat.data.arrays import Floats, Ints, Rows, as_matrix
+from offbeat.data.storage import Location
+from offbeat.detectors.config import DetectorConfig
+from offbeat.detectors.folder import Manifest, digest, write_folder
+from offbeat.detectors.training import Batch, Network
+from offbeat.errors import InputError
+
+ConfigT = TypeVar("ConfigT", bound=DetectorConfig)
+NetworkT = TypeVar("NetworkT", bound=Network)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How anomalous each row is, and which channels make it so."""
+
+    score: Floats
+    """(rows,), positive, higher is worse. In the detector's own units until `assess` puts the alarm line at 1."""
+    by_channel: Floats
+    """Float32 (rows, channels), non-negative and comparable between channels."""
+
+
+class Detector(ABC, Generic[ConfigT, NetworkT]):
+    """Scores rows so that a score above 1 is an alarm.
+
+    Rows are an array (rows,) or (rows, channels), or a DataFrame. NaN and infinities are missing values.
+    """
+
+    name: ClassVar[str]
+    config_type: ClassVar[type[DetectorConfig]]
+    network: NetworkT
+
+    def __init__(self, config: ConfigT) -> None:
+        self.config = config
+        self.channel_count: int | None = None
+        self.channels: tuple[str, ...] | None = None
+        self.calibration: Tail | None = None
+        self.provenance: dict[str, Any] = {}
+        self.fitted: dict[str, Tensor] = {}
+        """What was learned besides weights, such as scales, history and covariances. It is saved with them."""
+
+    @classmethod
+    def new(cls, config: ConfigT) -> Self:
+        """The detector that `offbeat.create` returns."""
+        return cls(config)
+
+    def fit(self, rows: Rows) -> Self:
+        """Learn what is normal from unlabelled rows, replacing any earlier fit."""
+        values = self.begin_fit(rows)
+        self.train(values)
+        self.calibrate(values)
+        return self
+
+    def decision_function(self, rows: Rows) -> Floats:
+        """One finite score per row; higher is worse. It never changes the detector."""
+        return self.assess(rows).score
+
+    def predict(self, rows: Rows) -> Ints:
+        """1 where a row is an alarm, else 0."""
+        return (self.decision_function(rows) > 1).astype(np.int64)
+
+    def assess(self, rows: Rows, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Evidence:
+        """Scores whose alarm line at 1 allows this rate of false events, with evidence in the input's column order."""
+        if self.calibration is None:
+            raise InputError(f"This {self.name} detector is not trained. Call fit, or run `offbeat fit`, first.")
+        values, names = as_matrix(rows)
+        order = self.column_order(values.shape[1], names)
+        self._require(values, self.min_rows, "score")
+        reordered = order != list(range(values.shape[1]))
+        with torch.inference_mode():
+            evidence = self.evidence(values[:, order] if reordered else values)
+        by_channel = evidence.by_channel
+        if reordered:
+            by_channel = np.zeros(values.shape, np.float32)
+            by_channel[:, order] = evidence.by_channel
+        return Evidence(evidence.score / self.alarm_line(evidence.score, events_per_row), by_channel)
+
+    def save(self, folder: Location) -> None:
+        """Write a model folder that `offbeat.load` opens."""
+        if self.calibration is None:
+            raise InputError(f"This {self.name} detector is not trained, so there is nothing to save. Call fit first.")
+        write_folder(folder, *self.export())
+
+    def column_order(self, count: int, names: tuple[str, ...] | None) -> list[int]:
+        """Where each fitted channel is among `count` columns: by name when both sides have names."""
+        if self.channels and names and names != self.channels:
+            if missing := [name for name in self.channels if name not in names]:
+                raise InputError(
+                    f"The model was fitted on channels that the data lacks: {', '.join(missing)}. "
+                    "Add them, or fit again without them."
+                )
+            return [names.index(name) for name in self.channels]
+        if self.channel_count not in (None, count):
+            raise InputError(
+                f"The model was fitted on {self.channel_count} channels and the data has {count}. "
+                "Give it the same channels, or fit again."
+            )
+        return list(range(count))
+
+    # Training, in the order that `fit` and Ray Train both follow.
+
+    def begin_fit(self, rows: Rows) -> Floats:
+        """Check the rows, take their channels and settle what depends on them. Runs once, on the driver."""
+        values, names = as_matrix(rows)
+        self._require(values, self.min_fit_rows, "fit")
+        self.channel_count, self.channels, self.fitted = values.shape[1], names, {}
+        self.prepare(values)
+        return values
+
+    @abstractmethod
+    def prepare(self, values: Floats) -> None:
+        """Settle data-dependent settings and scales, and leave `network` ready to train."""
+
+    @abstractmethod
+    def batches(self, values: Floats, rng: np.random.Generator, size: int) -> Iterator[Batch]:
+        """Endless random batches of `size` training windows from these rows."""
+
+    @abstractmethod
+    def train(self, values: Floats) -> None:
+        """Update the weights. Inside a `torch.distributed` group, every worker calls this with the same rows."""
+
+    @abstractmethod
+    def calibrate(self, values: Floats) -> None:
+        """With the weights final, learn the rest of `fitted` and set `calibration`."""
+
+    # Scoring.
+
+    @property
+    @abstractmethod
+    def min_rows(self) -> int:
+        """The fewest rows that can be scored."""
+
+    @property
+    @abstractmethod
+    def min_fit_rows(self) -> int:
+        """The fewest rows that can be fitted on."""
+
+    @abstractmethod
+    def evidence(self, values: Floats) -> Evidence:
+        """Score float64 (rows, channels), in fitted order and with NaN where missing."""
+
+    def alarm_line(self, scores: Floats, events_per_row: float) -> float:
+        """The level, in the units of `evidence`, that normal data crosses at this rate."""
+        assert self.calibration is not None
+        return self.calibration.level(events_per_row)
+
+    # Storage.
+
+    @abstractmethod
+    def build_network(self) -> NetworkT:
+        """A network for `config` and `channel_count`, with random weights."""
+
+    def reset_network(self) -> None:
+        """Start from weights that depend on the seed alone, leaving torch's global generator as it was."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.config.seed)
+            self.network = self.build_network().eval()
+
+    def export(self) -> tuple[Manifest, dict[str, Tensor]]:
+        """The whole detector as plain data, at any stage after `begin_fit`."""
+        groups = {"network": self.network.state_dict(), "fitted": self.fitted}
+        tensors = {
+            f"{group}.{name}": tensor.detach().cpu().contiguous().clone()
+            for group, members in groups.items()
+            for name, tensor in members.items()
+        }
+        manifest = Manifest(
+            detector=self.name,
+            settings=self.config.model_dump(mode="json"),
+            channel_count=self.channel_count,
+            channels=self.channels,
+            calibration=self.calibration,
+            provenance=self.provenance,
+            tensors_sha256=digest(tensors),
+        )
+        return manifest, tensors
+
+    def restore(self, manifest: Manifest, tensors: dict[str, Tensor]) -> Self:
+        """The inverse of `export`, given a config with the same architecture."""
+        self.channel_count, self.channels = manifest.channel_count, manifest.channels
+        self.calibration, self.provenance = manifest.calibration, dict(manifest.provenance)
+        self.fitted = _group(tensors, "fitted.")
+        self.reset_network()
+        try:
+            self.network.load_state_dict(_group(tensors, "network."))
+        except RuntimeError:
+            raise InputError("The model's weights do not match its settings. Restore the original settings.") from None
+        return self
+
+    def _require(self, values: Floats, needed: int, verb: str) -> None:
+        if len(values) < needed:
+            raise InputError(f"{self.name} needs at least {needed} rows to {verb}, and was given {len(values)}.")
+        if np.isnan(values).all():
+            raise InputError(f"There is nothing to {verb}: every value is missing. Check the columns.")
+
+
+def _group(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,1 @@
+"""DADA: one pre-trained detector for any series (Shentu et al., ICLR 2025)."""

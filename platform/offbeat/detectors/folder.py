@@ -1,0 +1,81 @@
+"""The model folder: `config.json` beside `model.safetensors`."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from offbeat.alarms.spot import Tail
+from offbeat.data import storage
+from offbeat.data.storage import Location
+from offbeat.detectors.config import describe
+from offbeat.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST = "config.json"
+TENSORS = "model.safetensors"
+SHIPPED = Path(__file__).parent / "dada" / "shipped"
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    detector: str
+    settings: dict[str, Any]
+    channel_count: int | None
+    channels: tuple[str, ...] | None
+    calibration: Tail | None
+    provenance: dict[str, Any]
+    tensors_sha256: str
+
+
+def digest(tensors: dict[str, Tensor]) -> str:
+    return hashlib.sha256(safetensors.torch.save(tensors)).hexdigest()
+
+
+def write_folder(folder: Location, manifest: Manifest, tensors: dict[str, Tensor]) -> None:
+    """Write so that, wherever this is interrupted, the folder holds the whole old model or the whole new one."""
+    text = manifest.model_dump_json(indent=2) + "\n"
+    # The tensors carry a copy of their manifest, which stands in until the second write lands.
+    storage.write_bytes(storage.join(folder, TENSORS), safetensors.torch.save(tensors, {MANIFEST: text}))
+    storage.write_bytes(storage.join(folder, MANIFEST), text.encode())
+
+
+def read_folder(folder: Location) -> tuple[Manifest, dict[str, Tensor]]:
+    if not storage.exists(storage.join(folder, MANIFEST)):
+        raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}. Name a folder that Offbeat saved.")
+    text = storage.read_bytes(storage.join(folder, MANIFEST))
+    data = storage.read_bytes(storage.join(folder, TENSORS))
+    try:
+        manifest = _parse(text)
+        tensors = safetensors.torch.load(data)
+        found = digest(tensors)
+        if found != manifest.tensors_sha256:
+            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+            manifest = _parse(header["__metadata__"][MANIFEST])
+    except InputError:
+        raise
+    except ValidationError as error:
+        raise _damaged(folder, describe(error)) from None
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, str(error)) from None
+    if found != manifest.tensors_sha256:
+        raise _damaged(folder, f"{TENSORS} fails its checksum")
+    return manifest, tensors
+
+
+def _parse(text: str | bytes) -> Manifest:
+    fields = json.loads(text)
+    if fields["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"The model has format version {fields['format_version']}, newer than the {FORMAT_VERSION} "
+            "that this release reads. Upgrade Offbeat."
+        )
+    return Manifest.model_validate(fields)
+
+
+def _damaged(folder: Location, cause: str) -> InputError:
+    return InputError(f"The model in {folder} is damaged or truncated ({cause}). Copy or save it again.")

@@ -1,0 +1,41 @@
+"""Detectors by name, and from model folders."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from torch import Tensor
+
+from offbeat.data.storage import Location
+from offbeat.detectors.contract import Detector
+from offbeat.detectors.folder import SHIPPED, Manifest, read_folder
+from offbeat.errors import InputError
+
+DETECTORS = {
+    "dada": "offbeat.detectors.dada.detector:Dada",
+    "anomaly-transformer": "offbeat.detectors.anomaly_transformer:AnomalyTransformer",
+    "mad-gan": "offbeat.detectors.mad_gan:MadGan",
+    "maf-lstm": "offbeat.detectors.maf_lstm:MafLstm",
+}
+
+
+def detector_type(name: str) -> type[Detector]:
+    if name not in DETECTORS:
+        raise InputError(f"There is no detector {name!r}. Choose from {', '.join(DETECTORS)}.")
+    return resolve_name(DETECTORS[name])
+
+
+def create(name: str, preset: str = "default", **settings: Any) -> Detector:
+    """A new detector. DADA starts from the shipped weights when the settings leave its architecture unchanged."""
+    kind = detector_type(name)
+    return kind.new(kind.config_type.from_preset(preset, **settings))
+
+
+def load(folder: Location | None = None, **settings: Any) -> Detector:
+    """Open a model folder, by default the shipped DADA. `settings` override saved ones that the weights allow."""
+    return rebuild(*read_folder(SHIPPED if folder is None else folder), **settings)
+
+
+def rebuild(manifest: Manifest, tensors: dict[str, Tensor], **settings: Any) -> Detector:
+    """The inverse of `Detector.export`."""
+    kind = detector_type(manifest.detector)
+    return kind(kind.config_type.from_preset(**manifest.settings | settings)).restore(manifest, tensors)

@@ -1,0 +1,1 @@
+"""Measures of how well scores and flags match labels."""

@@ -1,0 +1,1 @@
+"""Read, repair, score and explain; evaluate against labels."""

@@ -1,0 +1,1 @@
+"""Batch and online scoring over HTTP, on Ray Serve."""

@@ -1,0 +1,18 @@
+"""Seeded series that many tests share."""
+
+import numpy as np
+import pandas as pd
+
+
+def sines(rows=2000, channels=3, seed=0, period=50, noise=0.1):
+    """Sines of one period and different phases, with noise: (rows, channels)."""
+    phases = np.arange(channels) * 2.0
+    clean = np.sin(2 * np.pi * np.arange(rows)[:, None] / period + phases)
+    return clean + np.random.default_rng(seed).normal(0, noise, clean.shape)
+
+
+def frame(values, step="1min"):
+    """`values` with a timestamp column, and channels named a, b, c and so on."""
+    table = pd.DataFrame(values, columns=list("abcdefghijklmnopqrstuvwxyz"[: values.shape[1]]))
+    table.insert(0, "timestamp", pd.date_range("2026-03-01", periods=len(values), freq=step))
+    return table
