@@ -6,6 +6,23 @@ import typer
 
 from offbeat.errors import InputError
 
+
+def _take_defaults(context: typer.Context, location: str | None) -> None:
+    if location:
+        from offbeat.cli.config_file import read_config
+
+        context.default_map = read_config(location, context.command)
+
+
+Config = Annotated[
+    str | None,
+    typer.Option(metavar="YAML", is_eager=True, callback=_take_defaults, help="Take these options from a file."),
+]
+ModelOut = Annotated[str, typer.Option(metavar="DIR", help="Where to write the model folder.")]
+Gpu = Annotated[
+    bool | None, typer.Option("--gpu/--cpu", help="Give each worker a GPU. Default: when the cluster has enough.")
+]
+Threads = Annotated[int | None, typer.Option(min=1, help="Threads per worker. Default: its share of the CPUs.")]
 Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder. Default: the shipped DADA.")]
 Preset = Annotated[str, typer.Option(help="The named settings to start from: default, paper or debug.")]
 Settings = Annotated[

@@ -1,35 +1,26 @@
 """Training windows: a clean stretch, the same with anomalies, and their labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from offbeat.corpus.draws import chance, standardise
 from offbeat.corpus.injection import inject
+from offbeat.corpus.segments import Segment
 from offbeat.corpus.synthetic import generate
 from offbeat.data.arrays import Floats
-from offbeat.data.periods import find_periods
-
-SEGMENT_ROWS = 2048
-MIN_SEGMENT_ROWS = 256
 
 
-def segment_period(values: Floats) -> float:
-    """The clearest period of a gap-free segment in rows, or 0."""
-    return float(next(iter(find_periods(values)), 0))
-
-
-def training_windows(
-    segments: Sequence[Floats], periods: Sequence[float] | Floats, length: int, rng: Generator
-) -> dict[str, Floats]:
-    """One window from each gap-free segment: `clean`, `dirty` and `label`, each float32 (segments, length)."""
-    return _spoil((_cut(rng, values, period, length) for values, period in zip(segments, periods, strict=True)), rng)
-
-
-def synthetic_windows(count: int, length: int, rng: Generator) -> dict[str, Floats]:
-    """As `training_windows`, from freshly generated series."""
-    return _spoil((generate(rng, length) for _ in range(count)), rng)
+def training_windows(segments: Sequence[Segment], count: int, length: int, rng: Generator) -> dict[str, Floats]:
+    """`clean`, `dirty` and `label`, each float32 (count, length): a window of each segment, and generated ones."""
+    windows = np.empty((3, count, length), np.float32)
+    for row, index in enumerate(rng.permutation(count)):
+        clean, period = _cut(rng, *segments[index], length) if index < len(segments) else generate(rng, length)
+        dirty, label = inject(rng, clean, period)
+        flip = -1 if chance(rng, 0.25) else 1
+        windows[:, row] = flip * clean, flip * dirty, label
+    return dict(zip(("clean", "dirty", "label"), windows, strict=True))
 
 
 def _cut(rng: Generator, segment: Floats, period: float, length: int) -> tuple[Floats, float]:
@@ -41,13 +32,3 @@ def _cut(rng: Generator, segment: Floats, period: float, length: int) -> tuple[F
     start = rng.integers(len(values) - pooling * length + 1)
     window = values[start : start + pooling * length].reshape(length, pooling).mean(1)
     return standardise(window), period / pooling if period / pooling <= length / 3 else 0
-
-
-def _spoil(series: Iterable[tuple[Floats, float]], rng: Generator) -> dict[str, Floats]:
-    windows = []
-    for clean, period in series:
-        dirty, label = inject(rng, clean, period)
-        flip = -1 if chance(rng, 0.25) else 1
-        windows.append((flip * clean, flip * dirty, label))
-    clean, dirty, labels = (np.array(part, np.float32) for part in zip(*windows, strict=True))
-    return {"clean": clean, "dirty": dirty, "label": labels}

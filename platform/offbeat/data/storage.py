@@ -37,6 +37,36 @@ def exists(location: Location) -> bool:
     return system.get_file_info(path).type != fs.FileType.NotFound
 
 
+def is_folder(location: Location) -> bool:
+    system, path = resolve(location)
+    return system.get_file_info(path).type == fs.FileType.Directory
+
+
+def list_files(folder: Location) -> dict[str, fs.FileInfo]:
+    """The files below `folder` by relative path, sorted. Names that start with `.` or `_` are passed over."""
+    system, path = resolve(folder)
+    with _explained("list", folder):
+        found = system.get_file_info(fs.FileSelector(path, recursive=True, allow_not_found=True))
+    files = {info.path.removeprefix(path).lstrip("/"): info for info in found if info.is_file}
+    return {name: files[name] for name in sorted(files) if not any(part[0] in "._" for part in name.split("/"))}
+
+
+def delete(location: Location) -> None:
+    system, path = resolve(location)
+    with _explained("delete", location):
+        system.delete_file(path)
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[pa.NativeFile]:
+    """Open a file for random access."""
+    system, path = resolve(location)
+    with _explained("read", location):
+        file = system.open_input_file(path)
+    with file:
+        yield file
+
+
 def read_bytes(location: Location) -> bytes:
     system, path = resolve(location)
     with _explained("read", location), system.open_input_stream(path, compression=None) as file:

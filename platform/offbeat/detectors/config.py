@@ -19,6 +19,8 @@ class DetectorConfig(BaseModel):
 
     seed: int = Field(0, ge=0)
     steps: int = Field(1000, ge=1, description="Optimiser steps, unless training stops early.")
+    rounds: int = Field(20, ge=1, description="How many times training validates and saves a checkpoint.")
+    patience: int = Field(0, ge=0, description="Stop after this many rounds without gain; 0 never stops early.")
     batch_size: int = Field(64, ge=1, description="Windows per step, over all workers.")
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(0.0, ge=0)

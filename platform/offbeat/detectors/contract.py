@@ -1,7 +1,6 @@
 """What every detector offers, and the few hooks that each fills in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -15,7 +14,8 @@ from offbeat.data.arrays import Floats, Ints, Rows, as_matrix
 from offbeat.data.storage import Location
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.folder import Manifest, digest, write_folder
-from offbeat.detectors.training import Batch, Network
+from offbeat.detectors.hardware import best_device
+from offbeat.detectors.training import Feed, Network, Observer, Trainer
 from offbeat.errors import InputError
 
 ConfigT = TypeVar("ConfigT", bound=DetectorConfig)
@@ -56,10 +56,11 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         """The detector that `offbeat.create` returns."""
         return cls(config)
 
-    def fit(self, rows: Rows) -> Self:
+    def fit(self, rows: Rows, observe: Observer | None = None) -> Self:
         """Learn what is normal from unlabelled rows, replacing any earlier fit."""
         values = self.begin_fit(rows)
-        self.train(values)
+        if self.needs_training:
+            self.train(self.feed(values), observe)
         self.calibrate(values)
         return self
 
@@ -123,13 +124,20 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
     def prepare(self, values: Floats) -> None:
         """Settle data-dependent settings and scales, and leave `network` ready to train."""
 
-    @abstractmethod
-    def batches(self, values: Floats, rng: np.random.Generator, size: int) -> Iterator[Batch]:
-        """Endless random batches of `size` training windows from these rows."""
+    @property
+    def needs_training(self) -> bool:
+        """Whether `fit` updates the weights."""
+        return True
 
     @abstractmethod
-    def train(self, values: Floats) -> None:
-        """Update the weights. Inside a `torch.distributed` group, every worker calls this with the same rows."""
+    def feed(self, values: Floats) -> Feed:
+        """Training and validation windows from these rows."""
+
+    def train(self, feed: Feed, observe: Observer | None = None) -> None:
+        """Update the weights in this process."""
+        for progress in Trainer(self.network, self.config, best_device()).rounds(feed):
+            if observe:
+                observe(progress)
 
     @abstractmethod
     def calibrate(self, values: Floats) -> None:
@@ -166,7 +174,7 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         """Start from weights that depend on the seed alone, leaving torch's global generator as it was."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.config.seed)
-            self.network = self.build_network().eval()
+            self.network = self.build_network().to(best_device()).eval()
 
     def export(self) -> tuple[Manifest, dict[str, Tensor]]:
         """The whole detector as plain data, at any stage after `begin_fit`."""

@@ -20,3 +20,8 @@ def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=compute_dtype(precision, device) == torch.bfloat16)
+
+
+def argmin(values: torch.Tensor) -> torch.Tensor:
+    """Along the last axis. NumPy's kernel is vectorised, and torch's on a CPU is not."""
+    return torch.from_numpy(values.numpy().argmin(-1)) if values.is_cpu else values.argmin(-1)

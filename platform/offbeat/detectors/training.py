@@ -1,21 +1,54 @@
-"""One training step, shared by `fit`, Ray Train and Ray Tune."""
+"""One training loop, shared by `fit`, Ray Train and Ray Tune."""
 
+import copy
+import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+from typing import Any, Protocol, TypeAlias
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from offbeat.data.arrays import Floats
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.hardware import autocast
+from offbeat.errors import InputError
 
 Batch: TypeAlias = Mapping[str, Tensor]
+Arrays: TypeAlias = Mapping[str, Floats]
 
 WARM_UP_SHARE = 0.04
 DECAY_SHARE = 0.6
 MAX_GRADIENT_NORM = 1.0
+
+
+class Feed(Protocol):
+    """Where training windows come from. It travels to Ray workers."""
+
+    def batches(self, size: int, first_step: int, rank: int) -> Iterator[Arrays]:
+        """One worker's batches from this step on. They depend on the arguments and the seed alone."""
+
+    def validation(self) -> Sequence[Arrays]:
+        """Fixed batches that training never sees."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The figures at the end of one round of training."""
+
+    step: int
+    steps: int
+    losses: dict[str, float]
+    validation: float
+    windows_per_second: float
+
+
+Observer: TypeAlias = Callable[[Progress], None]
 
 
 class Network(nn.Module, ABC):
@@ -29,6 +62,10 @@ class Network(nn.Module, ABC):
     def losses(self, part: str, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Named, weighted terms whose sum `part` minimises. `progress` runs from 0 to 1 over training."""
 
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """What early stopping watches; lower is better."""
+        return torch.stack([term for part in self.parts() for term in self.losses(part, batch, 1).values()]).sum()
+
 
 class Trainer:
     """Steps a network. Inside a `torch.distributed` group, gradients are averaged over the workers."""
@@ -38,6 +75,8 @@ class Trainer:
         self.config = config
         self.device = device
         self.steps_done = 0
+        self.best: dict[str, Any] = {"loss": math.inf, "rounds_since": 0}
+        self.rank, self.workers = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
         self.optimisers = {
             name: torch.optim.AdamW(
                 part.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay, fused=True
@@ -45,19 +84,39 @@ class Trainer:
             for name, part in network.parts().items()
         }
 
-    def step(self, batch: Batch) -> dict[str, float]:
+    @property
+    def finished(self) -> bool:
+        return self.steps_done >= self.config.steps or 0 < self.config.patience <= self.best["rounds_since"]
+
+    def rounds(self, feed: Feed) -> Iterator[Progress]:
+        """Train to the end, pausing after each validation. With early stopping, the best weights are left in place."""
+        size = math.ceil(self.config.batch_size / self.workers)
+        batches, validation = feed.batches(size, self.steps_done, self.rank), feed.validation()
+        while not self.finished:
+            count = min(math.ceil(self.config.steps / self.config.rounds), self.config.steps - self.steps_done)
+            started = time.perf_counter()
+            with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+                # Seeding each round makes a resumed run equal to an unbroken one.
+                torch.manual_seed(hash((self.config.seed, self.rank, self.steps_done)))
+                figures = [self.step(batch) for batch in islice(batches, count)]
+            rate = count * size * self.workers / (time.perf_counter() - started)
+            losses = {term: fmean(step[term] for step in figures) for term in figures[0]}
+            yield Progress(self.steps_done, self.config.steps, losses, self._validate(validation), rate)
+
+    def step(self, batch: Arrays) -> dict[str, float]:
         """Update each part once, and return the loss terms."""
         self.network.train()
         progress = self.steps_done / self.config.steps
         warm_up = (self.steps_done + 1) / (WARM_UP_SHARE * self.config.steps)
-        figures = {}
+        figures, tensors = {}, self._tensors(batch)
         for name, optimiser in self.optimisers.items():
             (group,) = optimiser.param_groups
             group["lr"] = self.config.learning_rate * min(warm_up, 1, (1 - progress) / DECAY_SHARE)
-            terms = self._losses(name, batch, progress)
+            with autocast(self.config.precision, self.device):
+                terms = self.network.losses(name, tensors, progress)
             optimiser.zero_grad()
             torch.stack(list(terms.values())).sum().backward(inputs=group["params"])
-            if dist.is_initialized() and dist.get_world_size() > 1:
+            if self.workers > 1:
                 _average_gradients(group["params"])
             nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM, foreach=True)
             optimiser.step()
@@ -65,25 +124,40 @@ class Trainer:
         self.steps_done += 1
         return figures
 
-    @torch.no_grad()
-    def validate(self, batch: Batch) -> dict[str, float]:
-        """The loss terms on held-back windows."""
-        self.network.eval()
-        return {term: loss.item() for name in self.optimisers for term, loss in self._losses(name, batch, 1).items()}
-
     def state_dict(self) -> dict[str, Any]:
-        optimisers = {name: optimiser.state_dict() for name, optimiser in self.optimisers.items()}
-        return {"network": self.network.state_dict(), "optimisers": optimisers, "steps_done": self.steps_done}
+        return {
+            "network": self.network.state_dict(),
+            "optimisers": {name: optimiser.state_dict() for name, optimiser in self.optimisers.items()},
+            "steps_done": self.steps_done,
+            "best": self.best,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
         for name, optimiser in self.optimisers.items():
             optimiser.load_state_dict(state["optimisers"][name])
-        self.steps_done = state["steps_done"]
+        self.steps_done, self.best = state["steps_done"], state["best"]
 
-    def _losses(self, part: str, batch: Batch, progress: float) -> dict[str, Tensor]:
+    @torch.no_grad()
+    def _validate(self, batches: Sequence[Arrays]) -> float:
+        self.network.eval()
         with autocast(self.config.precision, self.device):
-            return self.network.losses(part, {name: value.to(self.device) for name, value in batch.items()}, progress)
+            mean = torch.stack([self.network.validation_loss(self._tensors(batch)) for batch in batches]).float().mean()
+        if self.workers > 1:  # so that all stop at the same round, whatever their hardware rounds to
+            dist.broadcast(mean, 0)
+        loss = mean.item()
+        if not math.isfinite(loss):
+            raise InputError(f"Training diverged by step {self.steps_done}. Lower learning_rate.")
+        if self.config.patience:
+            self.best["rounds_since"] += 1
+            if loss < self.best["loss"]:
+                self.best = {"loss": loss, "rounds_since": 0, "network": copy.deepcopy(self.network.state_dict())}
+            if self.finished:
+                self.network.load_state_dict(self.best["network"])
+        return loss
+
+    def _tensors(self, batch: Arrays) -> Batch:
+        return {name: torch.tensor(array, device=self.device) for name, array in batch.items()}
 
 
 def _average_gradients(parameters: list[Tensor]) -> None:

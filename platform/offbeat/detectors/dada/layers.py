@@ -1,10 +1,13 @@
 """The building blocks of DADA's network. Tokens are (windows, patches, width)."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from offbeat.detectors.dada.config import HEAD_WIDTH
+from offbeat.detectors.hardware import argmin
 
 
 class AdaptiveBottlenecks(nn.Module):
@@ -51,7 +54,9 @@ class AttentionBlock(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         around = with_neighbours(self.before_mixing(tokens), self.reach)
         tokens = tokens + self.contract(functional.relu(self.expand(around)))
-        query, key, value = self.project(self.before_attention(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = (
+            self.project(self.before_attention(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
         if self.training and tokens.is_cpu:  # the fused kernel's backward pass is several times slower there
             attended = (query * HEAD_WIDTH**-0.5 @ key.mT).softmax(-1) @ value
         else:
@@ -70,6 +75,38 @@ class ConvolutionBlock(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return tokens + self.contract(functional.gelu(self.expand(with_neighbours(self.norm(tokens), self.reach))))
+
+
+@torch.no_grad()
+def echo_residuals(patches: Tensor) -> Tensor:
+    """How far each row of (windows, patches, rows) lies from the best match for its surroundings in the window.
+
+    Attention between patches cannot align a pattern that repeats at a lag between patch boundaries; this can.
+    """
+    count, patch = patches.shape[1:]
+    margin = 3 * patch // 2
+    span = patch + 2 * margin
+    with torch.autocast(patches.device.type, enabled=False):
+        contexts = functional.pad(patches.flatten(1), (margin, margin), "replicate").unfold(1, span, 1)
+        contexts = contexts - contexts.mean(2, keepdim=True)
+        queries, norms = contexts[:, ::patch], contexts.square().sum(2)[:, None]
+        own = _overlaps(count, patch, patches.device)
+        # A few windows at a time keep the distances in the processor's cache.
+        step = max(1, 2**18 // own.numel()) if patches.is_cpu else len(patches)
+        nearest = torch.cat(
+            [
+                argmin((norm + own).baddbmm_(query, context.mT, alpha=-2))
+                for norm, query, context in zip(*(part.split(step) for part in (norms, queries, contexts)), strict=True)
+            ]
+        )
+        matches = contexts[..., margin:-margin].gather(1, nearest[..., None].expand(-1, -1, patch))
+        return (queries[..., margin:-margin] - matches).abs()
+
+
+@lru_cache(maxsize=8)
+def _overlaps(count: int, patch: int, device: torch.device) -> Tensor:
+    rows = torch.arange((count - 1) * patch + 1, device=device)
+    return ((rows[::patch, None] - rows).abs() < 3 * patch) * 1e9
 
 
 def with_neighbours(tokens: Tensor, reach: int) -> Tensor:

@@ -11,6 +11,7 @@ from offbeat.detectors.dada.layers import (
     AdaptiveBottlenecks,
     AttentionBlock,
     ConvolutionBlock,
+    echo_residuals,
     perceptron,
     reverse_gradient,
 )
@@ -20,6 +21,7 @@ Decoder = Callable[[Tensor], Tensor]
 
 FLAT = 1e-5
 """A window that varies by less than this is constant, rather than rounding noise to magnify."""
+ECHO_FLOOR = 0.003
 BALANCE_WEIGHT = 0.003
 RECONSTRUCTION_WEIGHT = 0.02
 SHORT_BATCH_SHARE = 0.15
@@ -38,12 +40,15 @@ class DadaNetwork(Network):
         self.orders = 3 if config.score == "head" else 1
         block = AttentionBlock if config.encoder == "attention" else ConvolutionBlock
         self.embedding = perceptron(self.orders * patch, 2 * width, width)
+        self.echo_embedding = perceptron(patch, width, width) if config.score == "head" else None
         self.mask_token = nn.Parameter(torch.zeros(width))
         self.encoder = nn.Sequential(*(block(width, depth) for depth in range(config.layers)), nn.LayerNorm(width))
         self.bottlenecks = AdaptiveBottlenecks(width, config.pool, config.top_k)
         self.normal_decoder = perceptron(width, width, patch)
         self.anomaly_decoder = perceptron(width, width, patch) if config.decoders == "dual" else None
-        self.head = perceptron(2 * width + self.orders * patch, 2 * width, patch) if config.score == "head" else None
+        self.head = (
+            perceptron(2 * width + (self.orders + 1) * patch, 2 * width, patch) if config.score == "head" else None
+        )
 
     def forward(self, windows: Tensor) -> Tensor:
         """Evidence (windows, rows): the head's probability of an anomaly, or the reconstructions' deviation."""
@@ -63,15 +68,19 @@ class DadaNetwork(Network):
             signal = functional.pad(signal.diff(dim=1), (1, 0) if len(features) == 1 else (0, 1))
             features.append(signal / (_spread(signal) + 10 * FLAT))
         patches = torch.cat([feature.unflatten(1, (-1, self.config.patch)) for feature in features], 2)
-        return patches if self.head is None else (2 * (patches.abs() / 2).log1p()).copysign(patches)
+        return patches if self.head is None else _compress(patches)
 
     def detect(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (windows, rows) from what the bottlenecks keep and what they drop; and the router's gates."""
         assert self.head is not None
-        tokens = self.encoder(self.embedding(patches))
+        assert self.echo_embedding is not None
+        echo = echo_residuals(patches[..., : self.config.patch])
+        echo = _compress(echo / (_spread(echo.flatten(1))[..., None] + ECHO_FLOOR))
+        tokens = self.encoder(self.embedding(patches) + self.echo_embedding(echo))
         gates = self.bottlenecks.route(tokens)
         kept = self.bottlenecks(tokens, gates)
-        return self.head(torch.cat([kept, tokens - kept, patches.to(kept.dtype)], 2)).flatten(1).float(), gates
+        seen = torch.cat([kept, tokens - kept, patches.to(kept.dtype), echo.to(kept.dtype)], 2)
+        return self.head(seen).flatten(1).float(), gates
 
     def reconstruct(self, patches: Tensor, mask: Tensor, decoder: Decoder) -> tuple[Tensor, Tensor]:
         """Normalised values (windows, rows), each patch from the pass that did not see it; and the router's gates."""
@@ -99,6 +108,9 @@ class DadaNetwork(Network):
             "balance": _imbalance(gates),
         }
 
+    def validation_loss(self, batch: Batch) -> Tensor:
+        return self.losses("network", batch, 1)["normal" if self.head is None else "detection"]
+
     def _dada_losses(self, clean: Tensor, dirty: Tensor, label: Tensor, progress: float) -> dict[str, Tensor]:
         config = self.config
         strength = config.reversal * progress
@@ -121,6 +133,10 @@ class DadaNetwork(Network):
             "anomaly": direction * (anomaly_error * label).mean(),
             "balance": _imbalance(gates),
         }
+
+
+def _compress(values: Tensor) -> Tensor:
+    return (2 * (values.abs() / 2).log1p()).copysign(values)
 
 
 def _spread(centred: Tensor) -> Tensor:

@@ -1,0 +1,39 @@
+"""`offbeat pretrain`."""
+
+from typing import Annotated
+
+import typer
+
+from offbeat.cli import options
+
+
+def pretrain(
+    out: options.ModelOut,
+    corpus: Annotated[str | None, typer.Option(metavar="DIR", help="Default: generated series alone.")] = None,
+    domain: Annotated[list[str] | None, typer.Option(help="Use only this domain; may be repeated.")] = None,
+    preset: options.Preset = "default",
+    settings: options.Settings = None,
+    workers: Annotated[int, typer.Option(min=1, help="Data-parallel Ray Train workers.")] = 2,
+    gpu: options.Gpu = None,
+    threads: options.Threads = None,
+    config: options.Config = None,
+    address: options.Address = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Pre-train DADA with Ray Data and Ray Train. Run it again to resume."""
+    from offbeat.cli.terminal import print_progress
+    from offbeat.cluster import pretrain as job
+    from offbeat.cluster.runtime import connect
+    from offbeat.cluster.train import Workers
+    from offbeat.corpus.shards import Corpus
+    from offbeat.data import storage
+    from offbeat.detectors.dada.config import DadaConfig
+
+    dada = DadaConfig.from_preset(preset, **options.parse_settings(settings))
+    source = Corpus.open(corpus) if corpus else None
+    if source and domain:
+        source = source.only(domain)
+    with connect(address, verbose):
+        detector = job.pretrain(dada, source, Workers(workers, gpu, threads), storage.join(out, "runs"), print_progress)
+    detector.save(out)
+    print(f"Saved the model to {out}.")

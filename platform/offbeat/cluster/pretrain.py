@@ -1,0 +1,29 @@
+"""Pre-train DADA on a corpus."""
+
+import hashlib
+
+from offbeat.cluster.corpus import StreamedFeed
+from offbeat.cluster.train import Workers, train_on_ray
+from offbeat.corpus.shards import Corpus
+from offbeat.detectors.dada.config import DadaConfig
+from offbeat.detectors.dada.detector import Dada
+from offbeat.detectors.dada.feed import Segments
+from offbeat.detectors.training import Observer
+
+
+def pretrain(
+    config: DadaConfig, corpus: Corpus | None, workers: Workers, runs: str, observe: Observer | None = None
+) -> Dada:
+    """A calibrated detector, trained from random weights. With no corpus, the generator serves alone."""
+    detector = Dada(config)
+    detector.reset_network()
+    shards = corpus.shards if corpus else ()
+    data_id = hashlib.sha256(" ".join(shard.path for shard in shards).encode()).hexdigest()
+    train_on_ray(detector, StreamedFeed(corpus or Segments(), config), data_id, workers, runs, observe)
+    detector.provenance |= {
+        "corpus": data_id[:16],
+        "corpus_domains": corpus.domains if corpus else [],
+        "corpus_points": sum(shard.points for shard in shards),
+    }
+    detector.finish_pretraining()
+    return detector
