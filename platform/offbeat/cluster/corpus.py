@@ -1,6 +1,7 @@
 """Build a corpus with Ray Data, and stream training windows from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,12 +17,15 @@ from offbeat.corpus.shards import SHARD_SEGMENTS, Corpus, Shard, write_shards
 from offbeat.corpus.synthetic import generate
 from offbeat.data import storage
 from offbeat.data.arrays import Floats
+from offbeat.data.reader import read
 from offbeat.data.storage import Location
 from offbeat.detectors.dada.feed import WindowFeed
 from offbeat.detectors.training import Arrays
 from offbeat.errors import InputError
 
 SYNTHETIC = "synthetic"
+WINDOWS_PER_TASK = 32
+"""A worker gets one data task for each of these in its batch, so that large GPU batches are fed in time."""
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".npy", ".json")
 
 
@@ -40,8 +44,6 @@ class FileSeries:
                         for key, values in zip(batch["series_id"], batch["values"], strict=True):
                             yield f"{self.name}/{key}", values.values.to_numpy(zero_copy_only=False)
                     return
-        from offbeat.data.reader import read
-
         for series in read(self.location).series:
             yield from ((f"{self.name}/{series.name}", channel) for channel in series.values.T)
 
@@ -98,15 +100,26 @@ def build_corpus(parts: Sequence[FileSeries | GeneratedSeries], out: Location) -
 
 
 class StreamedFeed(WindowFeed):
-    """Makes its blocks in Ray Data tasks, a few ahead of training.
+    """Makes its blocks in Ray Data tasks, one group ahead of training.
 
-    Each worker runs its own dataset. Ray Train's shared one would start from the beginning after a failure.
+    Ray Train's shared dataset would start from the beginning after a failure. Nor will one long dataset do:
+    while it waits for its reader, its executor spins and holds the interpreter lock, and training runs 4x slower.
     """
 
     def blocks(self, wanted: range, size: int, rank: int) -> Iterable[Arrays]:
         def make(batch: dict[str, Any]) -> Arrays:
             return self.block(int(batch["id"][0]), size, rank)
 
-        ahead = ray.data.TaskPoolStrategy(size=max(1, size // 32))
-        dataset = numbers(wanted).map_batches(make, batch_size=1, num_cpus=TASK_CPUS, compute=ahead)
-        return dataset.iter_batches(batch_size=self.steps_per_block(size) * size)
+        def fetch(group: range) -> list[Arrays]:
+            dataset = numbers(group).map_batches(make, batch_size=1, num_cpus=TASK_CPUS, compute=tasks)
+            return list(dataset.iter_batches(batch_size=self.steps_per_block(size) * size))
+
+        parallel = max(1, size // WINDOWS_PER_TASK)
+        tasks, stride = ray.data.TaskPoolStrategy(size=parallel), 2 * parallel
+        with ThreadPoolExecutor(1) as pool:
+            ready: list[Arrays] = []
+            for start in range(0, len(wanted), stride):
+                coming = pool.submit(fetch, wanted[start : start + stride])
+                yield from ready
+                ready = coming.result()
+            yield from ready

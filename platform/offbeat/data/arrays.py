@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from offbeat.data.names import is_label, is_time
 from offbeat.errors import InputError
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = ArrayLike | pd.DataFrame
-
-LABEL_NAMES = frozenset({"label", "anomaly", "is_anomaly", "changepoint"})
-TIME_NAMES = frozenset({"timestamp", "time", "datetime", "date", "ds"})
 
 
 def as_matrix(rows: Rows) -> tuple[Floats, tuple[str, ...] | None]:
@@ -24,9 +22,9 @@ def as_matrix(rows: Rows) -> tuple[Floats, tuple[str, ...] | None]:
     """
     names = None
     if isinstance(rows, pd.DataFrame):
-        rows = rows.select_dtypes(exclude=["datetime", "datetimetz"])
-        rows = rows.loc[:, [str(name).lower() not in LABEL_NAMES | TIME_NAMES for name in rows.columns]]
-        names = tuple(map(str, rows.columns))
+        wanted = [not (kind.kind == "M" or is_label(name) or is_time(name)) for name, kind in rows.dtypes.items()]
+        names = None if isinstance(rows.columns, pd.RangeIndex) else tuple(map(str, rows.columns[wanted]))
+        rows = rows if all(wanted) else rows.loc[:, wanted]
     try:
         if isinstance(rows, pd.DataFrame | pd.Series):
             rows = rows.to_numpy(np.float64, na_value=np.nan)
@@ -52,7 +50,9 @@ def interpolate_gaps(channel: Floats) -> Floats:
     return np.interp(rows, rows[~missing], channel[~missing])
 
 
-def runs(flags: Flags) -> tuple[Ints, Ints]:
-    """The start and the stop (exclusive) of each run of true values."""
+def runs(flags: Flags, gap: int = 0) -> tuple[Ints, Ints]:
+    """The start and the stop (exclusive) of each run of true values, joining runs up to `gap` rows apart."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2]
+    starts, stops = edges[::2], edges[1::2]
+    opens = np.append(True, starts[1:] - stops[:-1] > gap)[: len(starts)]
+    return starts[opens], stops[np.roll(opens, -1)]

@@ -42,6 +42,13 @@ def is_folder(location: Location) -> bool:
     return system.get_file_info(path).type == fs.FileType.Directory
 
 
+def size(location: Location) -> int:
+    """In bytes; 0 for what is not a plain file."""
+    system, path = resolve(location)
+    with _explained("read", location):
+        return system.get_file_info(path).size or 0
+
+
 def list_files(folder: Location) -> dict[str, fs.FileInfo]:
     """The files below `folder` by relative path, sorted. Names that start with `.` or `_` are passed over."""
     system, path = resolve(folder)
@@ -68,6 +75,9 @@ def reading(location: Location) -> Iterator[pa.NativeFile]:
 
 
 def read_bytes(location: Location) -> bytes:
+    if "://" not in os.fspath(location):  # Arrow cannot read a pipe
+        with _explained("read", location):
+            return Path(location).expanduser().read_bytes()
     system, path = resolve(location)
     with _explained("read", location), system.open_input_stream(path, compression=None) as file:
         return file.read()

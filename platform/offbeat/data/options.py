@@ -1,0 +1,47 @@
+"""What a user may tell the reader, and how much it takes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from offbeat.errors import InputError
+
+MAX_BYTES = 2 * 2**30
+MAX_VALUES = 250_000_000
+MAX_CHANNELS = 2_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Everything left as None is inferred."""
+
+    time: str | None = None
+    series: tuple[str, ...] | None = None
+    channels: tuple[str, ...] | None = None
+    counters: tuple[str, ...] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    sheet: str | None = None
+    fill_gaps: bool = True
+    """Stand missing rows in for absent samples."""
+    max_bytes: int = MAX_BYTES
+    max_values: int = MAX_VALUES
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise TooLargeError(f"The input holds {size:,} bytes, and the limit is {self.max_bytes:,}. Split it.")
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if columns > MAX_CHANNELS:
+            raise TooLargeError(
+                f"The input has {columns:,} columns, and the limit is {MAX_CHANNELS:,}. "
+                "Give each row one moment in time, or save it in long form."
+            )
+        if rows * columns > self.max_values:
+            raise TooLargeError(
+                f"The input has {rows:,} rows by {columns:,} columns, and the limit is {self.max_values:,} cells. "
+                "Split it, or use `offbeat score`."
+            )
+
+
+class TooLargeError(InputError):
+    """Input past a stated limit."""

@@ -1,0 +1,129 @@
+"""Timestamps from text or epoch numbers."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from offbeat.errors import InputError
+
+EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
+"""Each unit with the least value that it is taken for: 1973 onwards."""
+COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![.\d])|\d{8}T\d|\d{4}-\d\d$|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d\d?-[A-Za-z]{3}-\d\d")
+_CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$")
+_OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+_NUMERIC_DATE = re.compile(r"\d{1,2}([-/.])\d{1,2}\1(\d{4}|\d\d)(?!\d)")
+
+
+def looks_like_dates(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" or _mostly(column, _DATE)
+
+
+def looks_like_clock(column: pd.Series) -> bool:
+    return _mostly(column, _CLOCK)
+
+
+def looks_like_epoch(column: pd.Series) -> bool:
+    """For an unnamed column: evenly spaced numbers that fall between 2001 and 2065 in some unit."""
+    numbers = pd.to_numeric(column.head(100), errors="coerce").to_numpy(float)
+    if len(numbers) < 3 or not any(10 * least <= numbers[0] < 30 * least for least in EPOCH_UNITS.values()):
+        return False
+    steps = np.diff(numbers)
+    return bool(np.median(steps) and np.mean(steps == np.median(steps)) > 0.8)
+
+
+def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
+    """Timestamps, with NaT for what cannot be read. Numbers too small to be epochs come back as floats."""
+    if column.dtype.kind == "M":
+        return column
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    if column.dtype.kind in "iuf":
+        return _from_numbers(column)
+    text = column.astype("str").str.strip()
+    if _mostly(text, re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")):
+        return _from_numbers(pd.to_numeric(text.str.replace(",", "."), errors="coerce"))
+    if looks_like_clock(text):
+        return _clock_seconds(text)
+    # Long files repeat each time for every series.
+    codes, distinct = pd.factorize(text, use_na_sentinel=False)
+    return pd.Series(_from_text(pd.Series(distinct), dates, str(column.name)).array.take(codes), column.index)
+
+
+def _from_numbers(numbers: pd.Series) -> pd.Series:
+    typical = numbers.median()
+    if pd.isna(typical):
+        return numbers.astype(float)
+    digits = str(int(min(typical, 1e20)))
+    if len(digits) in COMPACT_FORMATS and digits.startswith(("19", "20")) and not (numbers % 1).any():
+        compact = pd.to_datetime(numbers.astype("Int64").astype("str"), format=COMPACT_FORMATS[len(digits)], errors="coerce")
+        if compact.isna().equals(numbers.isna()):
+            return compact
+    unit = next((unit for unit, least in EPOCH_UNITS.items() if typical >= least), None)
+    if unit is None:
+        return numbers.astype(float)
+    times = pd.to_datetime(numbers.where(numbers.abs() < 90 * EPOCH_UNITS[unit]), unit=unit, errors="coerce")
+    return times.dt.round("us") if numbers.dtype.kind == "f" else times
+
+
+def _clock_seconds(text: pd.Series) -> pd.Series:
+    """Times of day without dates, as seconds that go on rising past midnight."""
+    clock = pd.to_datetime("2000-01-01 " + text, format="mixed", errors="coerce")
+    seconds = (clock - pd.Timestamp("2000-01-01")).dt.total_seconds()
+    return seconds - 86_400 * (seconds.diff() / 86_400).round().fillna(0).cumsum()
+
+
+def _from_text(text: pd.Series, dates: str | None, name: str) -> pd.Series:
+    example = next((cell for cell in text.dropna().head(100) if _DATE.match(cell)), "")
+    if not (numeric := _NUMERIC_DATE.match(example)):
+        return _convert(text, "ISO8601" if re.match(r"\d{4}-?\d\d", example) else _guess(example), day_first=False)
+    mark, year = numeric[1], "%Y" if len(numeric[2]) == 4 else "%y"
+    rest = _guess("2001-02-13" + example[numeric.end() :]).removeprefix("%Y-%m-%d")
+    # Dates with points are day-first in every locale that writes them.
+    orders = [dates] if dates else ["day-first"] if mark == "." else ["day-first", "month-first"]
+    readings = [
+        _convert(text, mark.join([*(("%d", "%m") if day_first else ("%m", "%d")), year]) + rest, day_first)
+        for day_first in (order == "day-first" for order in orders)
+    ]
+    readings.sort(key=lambda times: times.isna().sum())
+    if len(readings) > 1 and readings[0].count() == readings[1].count() and not readings[0].equals(readings[1]):
+        raise InputError(
+            f"Dates such as {example!r} in column {name!r} could be day-first or month-first. "
+            "Say which with --dates day-first or --dates month-first."
+        )
+    return readings[0]
+
+
+def _guess(example: str) -> str:
+    with warnings.catch_warnings(action="ignore"):
+        return guess_datetime_format(example) or "mixed"
+
+
+def _convert(text: pd.Series, pattern: str, day_first: bool) -> pd.Series:
+    zoned = text.str.contains(_OFFSET, na=False)
+    if zoned.any() and (naive := ~zoned & text.str.contains(r"\d:\d", na=False)).any():
+        raise InputError(f"The time {text[naive].iloc[0]!r} has no UTC offset, but others do. Give all or none one.")
+    with warnings.catch_warnings(action="ignore"):
+        if pattern.endswith("mixed"):
+            return pd.to_datetime(text, format="mixed", dayfirst=day_first, errors="coerce", utc=bool(zoned.any()))
+        times = pd.to_datetime(text, format=pattern, errors="coerce", utc=bool(zoned.any()))
+        # Spreadsheets drop the clock at midnight, and fractions of a second when they are zero.
+        shorter = (re.sub(ending, "", pattern) for ending in (r"\.%f", r"[ T,]+%[HI].*"))
+        for variant in {*shorter, pattern.replace("%S", "%S.%f", "%f" not in pattern)} - {pattern}:
+            if (failed := times.isna()).any():
+                retried = pd.to_datetime(text[failed], format=variant, errors="coerce", utc=bool(zoned.any()))
+                times = times.dt.as_unit("us").fillna(retried)
+    if zoned.any() and len(offsets := text[zoned].str.extract(r"([-+]\d\d:\d\d)$")[0].unique()) == 1:
+        return times.dt.tz_convert(offsets[0] if isinstance(offsets[0], str) else "UTC")
+    return times
+
+
+def _mostly(column: pd.Series, pattern: re.Pattern[str]) -> bool:
+    if column.dtype.kind in "biufcmM":
+        return False
+    cells = [cell for cell in (str(cell).strip() for cell in column.head(200).dropna()) if cell][:50]
+    return 2 * sum(bool(pattern.match(cell[:80])) for cell in cells) > len(cells)
