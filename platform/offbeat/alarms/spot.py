@@ -1,36 +1,81 @@
 """Peaks over threshold (SPOT; Siffer et al., KDD 2017): how high a score goes at a given rate of events."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import boxcox
 
 from offbeat.data.arrays import Floats
 
-QUANTILE = 0.98
-RUN_GAP = 32
-"""Rows over the floor that lie this close together count as one peak."""
+BLOCK_ROWS = 32
+"""Scores come in runs. Only the highest of a block can be a peak, and only if it tops the blocks beside it."""
+FLOOR_SHARE = 0.75
+SHAPES = (-0.1, 0.35)
+USUAL_SHAPE = 0.1
+SCALE_PRIOR_PEAKS = 15
+SHAPE_PRIOR_PEAKS = 30
+MEDIAN_EXCESS = 0.72
+"""In scales, at the usual shape."""
 
 
 @dataclass(frozen=True)
 class Tail:
-    """A generalised Pareto model of the peaks above `floor`."""
+    """A generalised Pareto model of the peaks above `floor`. The fields are numbers, or arrays for many series."""
 
-    floor: float
-    shape: float
-    scale: float
-    peaks_per_row: float
+    floor: Any
+    shape: Any
+    scale: Any
+    peaks_per_row: Any
 
-    def level(self, events_per_row: float) -> float:
+    def level(self, events_per_row: float) -> Any:
         """The score that peaks exceed at this rate."""
-        return self.floor + self.scale * float(boxcox(self.peaks_per_row / events_per_row, self.shape))
+        return self.floor + self.scale * boxcox(np.maximum(self.peaks_per_row / events_per_row, 1), self.shape)
 
 
-def fit_tail(scores: Floats, quantile: float = QUANTILE) -> Tail:
-    """Model the tail of finite, non-negative scores in row order. Scaling the scores scales the levels alike."""
-    floor = float(np.quantile(scores, quantile))
-    over = np.flatnonzero(scores > floor)
-    if not len(over):
-        return Tail(floor, 0.0, 0.1 * floor, 1 / len(scores))
-    peaks = np.maximum.reduceat(scores[over], np.flatnonzero(np.diff(over, prepend=-RUN_GAP - 1) > RUN_GAP))
-    return Tail(floor, 0.0, float(peaks.mean() - floor), len(peaks) / len(scores))
+def block_maxima(scores: Floats) -> Floats:
+    return np.maximum.reduceat(scores, np.arange(0, len(scores), BLOCK_ROWS))
+
+
+def fit_tail(scores: Floats, prior: Tail | None = None) -> Tail:
+    """Model finite scores in row order. Without a prior, scaling the scores scales every level alike."""
+    return Tail(*(float(field[0]) for field in astuple(fit_tails(block_maxima(scores)[None], prior))))
+
+
+def fit_tails(maxima: Floats, prior: Tail | None = None) -> Tail:
+    """One tail for each row of block maxima (series, blocks), in which NaN is a block not yet seen.
+
+    The fit is by probability-weighted moments, which need no search, and leans on the prior while peaks are few.
+    Peaks that would be alarms are cut down first, so that incidents do not raise the line that should catch them.
+    """
+    blocks = np.maximum((~np.isnan(maxima)).sum(1), 1)
+    floor = np.nan_to_num(sorted_share(np.sort(maxima), blocks, FLOOR_SHARE))
+    padded = np.pad(np.nan_to_num(maxima, nan=-np.inf), ((0, 0), (1, 1)), constant_values=-np.inf)
+    is_peak = (maxima > padded[:, :-2]) & (maxima >= padded[:, 2:]) & (maxima > floor[:, None])
+    count = is_peak.sum(1)
+    excesses = np.sort(np.where(is_peak, maxima - floor[:, None], np.nan))[:, : max(count.max(), 1)]
+    scale = np.nan_to_num(sorted_share(excesses, count, 0.5)) / MEDIAN_EXCESS
+
+    # With neither a prior nor peaks, the floor's size is the only unit there is.
+    prior_scale = prior.scale if prior else np.maximum(scale, 0.1 * np.abs(floor) * SCALE_PRIOR_PEAKS / (count + SCALE_PRIOR_PEAKS))
+    prior_shape = prior.shape if prior else USUAL_SHAPE
+
+    def towards(estimate: Floats, prior_value: Any, weight: int) -> Floats:
+        return (estimate * count + prior_value * weight) / (count + weight)
+
+    shape, scale = np.full(len(maxima), prior_shape), towards(scale, prior_scale, SCALE_PRIOR_PEAKS)
+    share_above = 1 - (np.arange(excesses.shape[1]) + 0.65) / count.clip(1)[:, None]
+    for _ in range(2):
+        kept = np.nan_to_num(np.minimum(excesses, (scale * boxcox(np.maximum(10 * count, 100), shape))[:, None]))
+        mean, weighted = kept.sum(1) / count.clip(1), (kept * share_above).sum(1) / count.clip(1)
+        estimate = 2 - np.divide(mean, mean - 2 * weighted, out=np.full(len(mean), 2.0), where=mean > 2 * weighted)
+        shape = towards(estimate, prior_shape, SHAPE_PRIOR_PEAKS).clip(*SHAPES)
+        scale = towards(mean * (1 - shape), prior_scale, SCALE_PRIOR_PEAKS)
+    return Tail(floor, shape, scale, (count + 1) / (blocks * BLOCK_ROWS))
+
+
+def sorted_share(ascending: Floats, counts: Any, share: float) -> Floats:
+    """A quantile of the first `counts` values in each row."""
+    position = share * (np.maximum(counts, 1) - 1)
+    low, high = (ascending[np.arange(len(ascending)), side(position).astype(int)] for side in (np.floor, np.ceil))
+    return low + (high - low) * (position % 1)

@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -36,6 +38,8 @@ def connect(address: str | None = None, verbose: bool = False) -> Iterator[None]
         else:
             _embed(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="offbeat-"))), options)
             stack.callback(ray.shutdown)  # before its home is removed
+        if threading.current_thread() is threading.main_thread():  # Ray's own handler prints a crash dump
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         if not verbose:
             for name in RAY_LOGGERS:
                 logging.getLogger(name).setLevel(logging.CRITICAL)

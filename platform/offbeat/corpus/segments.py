@@ -8,7 +8,7 @@ import numpy as np
 
 from offbeat.corpus.draws import standardise
 from offbeat.data.arrays import Floats, interpolate_gaps
-from offbeat.data.periods import find_periods
+from offbeat.data.periods import main_period
 
 SEGMENT_ROWS = 2048
 MIN_SEGMENT_ROWS = 256
@@ -33,4 +33,4 @@ def cut_segments(channel: Floats, min_rows: int = MIN_SEGMENT_ROWS) -> Iterator[
         values = interpolate_gaps(np.where(missing, np.nan, values))
         if missing.mean() <= MAX_MISSING_SHARE and np.ptp(values):
             values = standardise(values)
-            yield Segment(values.astype(np.float32), float(next(iter(find_periods(values)), 0)))
+            yield Segment(values.astype(np.float32), main_period(values))

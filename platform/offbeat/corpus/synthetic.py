@@ -19,6 +19,13 @@ def generate(rng: Generator, length: int) -> Signal:
     return _measure(rng, standardise(values)), period
 
 
+def generate_calm(rng: Generator, length: int) -> Floats:
+    """Noise, perhaps on a steady cycle: a series in which any alarm is plainly false."""
+    noise = persist(rng.normal(size=length), chance(rng, 0.4) * rng.uniform(0.5, 0.99))
+    cycle = play(waveform(rng), np.arange(length) / log_uniform(rng, 12, 300))
+    return standardise(noise) + chance(rng, 0.5) * log_uniform(rng, 2, 20) * cycle
+
+
 def _phase(rng: Generator, length: int, period: float, unsteadiness: float) -> Floats:
     tempo = np.exp(unsteadiness * wander(rng, length, length / period * log_uniform(rng, 0.2, 1.5)))
     return np.cumsum(tempo) / period + rng.random()

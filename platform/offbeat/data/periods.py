@@ -43,3 +43,8 @@ def find_periods(channel: Floats, longest: int = 2048) -> list[int]:
         cycles = lags / period
         lags = lags[np.abs(cycles - np.maximum(cycles.round(), 1)) > 0.1 * np.sqrt(cycles).clip(1)]
     return periods
+
+
+def main_period(channel: Floats) -> int:
+    """The clearest period, or 0."""
+    return next(iter(find_periods(channel)), 0)

@@ -17,6 +17,7 @@ from offbeat.data.roles import Roles, assign_roles
 from offbeat.data.series import Note, Series, Table, name_some
 from offbeat.data.storage import Location
 from offbeat.data.timeline import Timeline, arrange
+from offbeat.data.times import epoch_seconds
 from offbeat.errors import InputError
 
 Source: TypeAlias = Location | bytes | Rows
@@ -110,7 +111,7 @@ def _split(
 ) -> Iterator[Series]:
     stamps = pd.DatetimeIndex(time) if time is not None and time.dtype.kind == "M" else None
     wall_clock = stamps is not None and stamps.tz is None
-    seconds = None if time is None else time.to_numpy(float) if stamps is None else _epoch_seconds(stamps)
+    seconds = None if time is None else time.to_numpy(float) if stamps is None else epoch_seconds(stamps)
     named = channels != tuple(map(str, range(len(channels))))
     for name, rows in _groups(names):
         if seconds is None:
@@ -127,10 +128,6 @@ def _split(
         times = None if stamps is None else stamps[dated]
         step = pd.Timedelta(round(timeline.step, 6), "s") if stamps is not None and timeline.step else None
         yield Series(own, channels, rows, times, step, name, named, counters)
-
-
-def _epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:
-    return stamps.asi8 / (pd.Timedelta(1, "s") / pd.Timedelta(1, stamps.unit))
 
 
 def _groups(names: pd.DataFrame) -> Iterator[tuple[str | None, Ints]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from offbeat.data.arrays import Floats
 from offbeat.errors import InputError
 
 EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
@@ -52,6 +53,10 @@ def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
     # Long files repeat each time for every series.
     codes, distinct = pd.factorize(text, use_na_sentinel=False)
     return pd.Series(_from_text(pd.Series(distinct), dates, str(column.name)).array.take(codes), column.index)
+
+
+def epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:
+    return stamps.asi8 / (pd.Timedelta(1, "s") / pd.Timedelta(1, stamps.unit))
 
 
 def _from_numbers(numbers: pd.Series) -> pd.Series:

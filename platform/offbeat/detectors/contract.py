@@ -1,7 +1,7 @@
 """What every detector offers, and the few hooks that each fills in."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -9,27 +9,21 @@ import torch
 from torch import Tensor
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
+from offbeat.alarms.drift import lift_along
+from offbeat.alarms.scale import to_alarm_scale
 from offbeat.alarms.spot import Tail
 from offbeat.data.arrays import Floats, Ints, Rows, as_matrix
 from offbeat.data.storage import Location
 from offbeat.detectors.config import DetectorConfig
+from offbeat.detectors.evidence import Assessment, Causal, Evidence
 from offbeat.detectors.folder import Manifest, digest, write_folder
 from offbeat.detectors.hardware import best_device
+from offbeat.detectors.streams.stream import Stream
 from offbeat.detectors.training import Feed, Network, Observer, Trainer
 from offbeat.errors import InputError
 
 ConfigT = TypeVar("ConfigT", bound=DetectorConfig)
 NetworkT = TypeVar("NetworkT", bound=Network)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """How anomalous each row is, and which channels make it so."""
-
-    score: Floats
-    """(rows,), positive, higher is worse. In the detector's own units until `assess` puts the alarm line at 1."""
-    by_channel: Floats
-    """Float32 (rows, channels), non-negative and comparable between channels."""
 
 
 class Detector(ABC, Generic[ConfigT, NetworkT]):
@@ -46,6 +40,8 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         self.config = config
         self.channel_count: int | None = None
         self.channels: tuple[str, ...] | None = None
+        self.counters: tuple[str, ...] = ()
+        """The channels that the reader turned into rates before fitting, and so must again before scoring."""
         self.calibration: Tail | None = None
         self.provenance: dict[str, Any] = {}
         self.fitted: dict[str, Tensor] = {}
@@ -72,29 +68,39 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         """1 where a row is an alarm, else 0."""
         return (self.decision_function(rows) > 1).astype(np.int64)
 
-    def assess(self, rows: Rows, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Evidence:
+    def assess(self, rows: Rows, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Assessment:
         """Scores whose alarm line at 1 allows this rate of false events, with evidence in the input's column order."""
-        if self.calibration is None:
-            raise InputError(f"This {self.name} detector is not trained. Call fit, or run `offbeat fit`, first.")
-        values, names = as_matrix(rows)
-        order = self.column_order(values.shape[1], names)
-        self._require(values, self.min_rows, "score")
-        reordered = order != list(range(values.shape[1]))
+        return self.assess_many([rows], [events_per_row])[0]
+
+    def assess_many(self, series: Sequence[Rows], events_per_row: Sequence[float]) -> list[Assessment]:
+        """As `assess` for each series alone, but quicker for many short ones."""
+        self.require_trained()
+        matrices = [as_matrix(rows) for rows in series]
+        orders = [self.column_order(values.shape[1], names) for values, names in matrices]
+        for values, _ in matrices:
+            self.require_rows(values, self.min_rows, "score")
+        ordered = [values[:, order] for (values, _), order in zip(matrices, orders, strict=True)]
         with torch.inference_mode():
-            evidence = self.evidence(values[:, order] if reordered else values)
-        by_channel = evidence.by_channel
-        if reordered:
-            by_channel = np.zeros(values.shape, np.float32)
-            by_channel[:, order] = evidence.by_channel
-        return Evidence(evidence.score / self.alarm_line(evidence.score, events_per_row), by_channel)
+            found = self.evidence(ordered)
+        assessments = []
+        for evidence, (values, _), order, rate in zip(found, matrices, orders, events_per_row, strict=True):
+            by_channel = evidence.by_channel
+            if not isinstance(order, slice):
+                by_channel = np.zeros(values.shape, np.float32)
+                by_channel[:, order] = evidence.by_channel
+            assessments.append(Assessment(self._scores(evidence, rate), by_channel))
+        return assessments
+
+    def stream(self, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Stream:
+        """A fresh causal scorer: each row's score uses earlier rows only."""
+        return Stream(self, events_per_row)
 
     def save(self, folder: Location) -> None:
         """Write a model folder that `offbeat.load` opens."""
-        if self.calibration is None:
-            raise InputError(f"This {self.name} detector is not trained, so there is nothing to save. Call fit first.")
+        self.require_trained()
         write_folder(folder, *self.export())
 
-    def column_order(self, count: int, names: tuple[str, ...] | None) -> list[int]:
+    def column_order(self, count: int, names: tuple[str, ...] | None) -> list[int] | slice:
         """Where each fitted channel is among `count` columns: by name when both sides have names."""
         if self.channels and names and names != self.channels:
             if missing := [name for name in self.channels if name not in names]:
@@ -108,15 +114,15 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
                 f"The model was fitted on {self.channel_count} channels and the data has {count}. "
                 "Give it the same channels, or fit again."
             )
-        return list(range(count))
+        return slice(None)
 
     # Training, in the order that `fit` and Ray Train both follow.
 
     def begin_fit(self, rows: Rows) -> Floats:
         """Check the rows, take their channels and settle what depends on them. Runs once, on the driver."""
         values, names = as_matrix(rows)
-        self._require(values, self.min_fit_rows, "fit")
-        self.channel_count, self.channels, self.fitted = values.shape[1], names, {}
+        self.require_rows(values, self.min_fit_rows, "fit")
+        self.channel_count, self.channels, self.counters, self.fitted = values.shape[1], names, (), {}
         self.prepare(values)
         return values
 
@@ -156,13 +162,22 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         """The fewest rows that can be fitted on."""
 
     @abstractmethod
-    def evidence(self, values: Floats) -> Evidence:
-        """Score float64 (rows, channels), in fitted order and with NaN where missing."""
+    def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
+        """Score each float64 (rows, channels), in fitted order and with NaN where missing."""
 
-    def alarm_line(self, scores: Floats, events_per_row: float) -> float:
+    @abstractmethod
+    def causal(self) -> Causal:
+        """The same kind of evidence from earlier rows alone."""
+
+    def alarm_line(self, evidence: Evidence, events_per_row: float) -> float:
         """The level, in the units of `evidence`, that normal data crosses at this rate."""
-        assert self.calibration is not None
-        return self.calibration.level(events_per_row)
+        return self.require_trained().level(events_per_row)
+
+    def _scores(self, evidence: Evidence, events_per_row: float) -> Floats:
+        line = max(self.alarm_line(evidence, events_per_row), 1e-12)
+        # What was fitted never learns a new normal level, so the line has to.
+        lift = lift_along(evidence.focus, self.require_trained().floor) if self.fitted else 0
+        return to_alarm_scale(evidence.score / line, evidence.focus > line + lift)
 
     # Storage.
 
@@ -189,6 +204,7 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
             settings=self.config.model_dump(mode="json"),
             channel_count=self.channel_count,
             channels=self.channels,
+            counters=self.counters,
             calibration=self.calibration,
             provenance=self.provenance,
             tensors_sha256=digest(tensors),
@@ -197,7 +213,7 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
 
     def restore(self, manifest: Manifest, tensors: dict[str, Tensor]) -> Self:
         """The inverse of `export`, given a config with the same architecture."""
-        self.channel_count, self.channels = manifest.channel_count, manifest.channels
+        self.channel_count, self.channels, self.counters = manifest.channel_count, manifest.channels, manifest.counters
         self.calibration, self.provenance = manifest.calibration, dict(manifest.provenance)
         self.fitted = _group(tensors, "fitted.")
         self.reset_network()
@@ -207,7 +223,13 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
             raise InputError("The model's weights do not match its settings. Restore the original settings.") from None
         return self
 
-    def _require(self, values: Floats, needed: int, verb: str) -> None:
+    def require_trained(self) -> Tail:
+        """The calibration, which only a trained detector has."""
+        if self.calibration is None:
+            raise InputError(f"This {self.name} detector is not trained. Call fit, or run `offbeat fit`, first.")
+        return self.calibration
+
+    def require_rows(self, values: Floats, needed: int, verb: str) -> None:
         if len(values) < needed:
             raise InputError(f"{self.name} needs at least {needed} rows to {verb}, and was given {len(values)}.")
         if np.isnan(values).all():

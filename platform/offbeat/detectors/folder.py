@@ -27,6 +27,7 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     channel_count: int | None
     channels: tuple[str, ...] | None
+    counters: tuple[str, ...]
     calibration: Tail | None
     provenance: dict[str, Any]
     tensors_sha256: str

@@ -1,6 +1,15 @@
 """Where networks run, and at what precision."""
 
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
 import torch
+
+Result = TypeVar("Result")
 
 
 def best_device() -> torch.device:
@@ -25,3 +34,38 @@ def autocast(precision: str, device: torch.device) -> torch.autocast:
 def argmin(values: torch.Tensor) -> torch.Tensor:
     """Along the last axis. NumPy's kernel is vectorised, and torch's on a CPU is not."""
     return torch.from_numpy(values.numpy().argmin(-1)) if values.is_cpu else values.argmin(-1)
+
+
+def run_on_cores(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run scoring jobs without gradients, each on one of torch's cores.
+
+    Scoring is many small operations, which this speeds up more than splitting each would. It also keeps sums in one
+    order, so results do not depend on the number of cores.
+    """
+    cores = torch.get_num_threads()
+
+    def run(job: Callable[[], Result]) -> Result:
+        with torch.inference_mode():
+            return job()
+
+    if cores == 1 or len(jobs) == 1:
+        return [run(job) for job in jobs]
+    return list(_pool(cores, os.getpid()).map(run, jobs))
+
+
+@cache
+def _pool(cores: int, process: int) -> ThreadPoolExecutor:
+    """Kept for the life of the process, since each thread builds its own cache of compiled kernels."""
+    all_started = threading.Barrier(cores + 1)
+
+    def take_one_core() -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    pool = ThreadPoolExecutor(cores, "offbeat")
+    for _ in range(cores):
+        pool.submit(take_one_core)
+    all_started.wait()
+    torch.set_num_threads(cores)  # the workers' calls also changed what new threads start with
+    return pool

@@ -30,9 +30,9 @@ def create(name: str, preset: str = "default", **settings: Any) -> Detector:
     return kind.new(kind.config_type.from_preset(preset, **settings))
 
 
-def load(folder: Location | None = None, **settings: Any) -> Detector:
-    """Open a model folder, by default the shipped DADA. `settings` override saved ones that the weights allow."""
-    return rebuild(*read_folder(SHIPPED if folder is None else folder), **settings)
+def load(folder: Location | None = None) -> Detector:
+    """Open a model folder, by default the shipped DADA."""
+    return rebuild(*read_folder(SHIPPED if folder is None else folder))
 
 
 def rebuild(manifest: Manifest, tensors: dict[str, Tensor], **settings: Any) -> Detector:

@@ -27,7 +27,7 @@ class DadaConfig(DetectorConfig):
             "memory_widths": (),
             "learning_rate": 1e-3,
         },
-        "debug": {"window": 256, "width": 32, "layers": 1, "pool": (4, 8, 16), "steps": 10, "batch_size": 8},
+        "debug": {"window": 256, "width": 32, "layers": 1, "pool": (4, 8, 16), "steps": 10, "rounds": 2, "batch_size": 8},
     }
     search_space: ClassVar[dict[str, Any]] = {
         "pool": [[8, 16], [8, 16, 32], [8, 16, 32, 64], [4, 8, 16, 32, 48, 64]],
@@ -39,6 +39,8 @@ class DadaConfig(DetectorConfig):
     }
     architecture: ClassVar[set[str]] = {"patch", "encoder", "width", "layers", "pool", "score", "decoders"}
     """The settings that shape the weights."""
+    scoring: ClassVar[set[str]] = {"window", "top_k", "mask_pairs", "resolutions", "memory_widths"}
+    """The settings that change scores and leave the weights as they are."""
 
     window: int = Field(1024, ge=32, le=16384, description="Rows of context that the network sees at once.")
     patch: int = Field(8, ge=2)
@@ -74,6 +76,6 @@ class DadaConfig(DetectorConfig):
             raise ValueError(f"window must be a multiple of patch ({self.patch}), and hold at least four")
         if 1 not in self.resolutions:
             raise ValueError("resolutions must include 1")
-        if any(width < 4 for width in self.memory_widths):
-            raise ValueError("memory widths must be at least 4")
+        if any(width < 8 or width.bit_count() > 1 for width in self.memory_widths):
+            raise ValueError("memory widths must be powers of two, from 8")
         return self

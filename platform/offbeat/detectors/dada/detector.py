@@ -1,21 +1,97 @@
-from offbeat.alarms.spot import Tail
+"""DADA behind the detector contract."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from offbeat.alarms.spot import fit_tail
+from offbeat.corpus.synthetic import generate_calm
+from offbeat.data.arrays import Floats
 from offbeat.detectors.contract import Detector
+from offbeat.detectors.dada.causal import CausalDada
 from offbeat.detectors.dada.config import DadaConfig
+from offbeat.detectors.dada.feed import Segments, WindowFeed
 from offbeat.detectors.dada.network import DadaNetwork
+from offbeat.detectors.dada.offline import quieter_for, score_series
+from offbeat.detectors.evidence import Evidence
+from offbeat.detectors.folder import SHIPPED, read_folder
+
+HISTORY_ROWS = 2**15
+CALIBRATION_SHAPE = (64, 4096)
+CEILING = 1.25
+"""A series' own tail may lift the line this far above the calibrated one. A heavier tail is made of incidents."""
+OVERSHADOWED_SHARE = 0.55
+OVERSHADOWING_LIMIT = 1.8
+"""Beside a strong incident, evidence under a share of it is not reported, unless it is this many lines high."""
 
 
-class Dada(Detector):
+class Dada(Detector[DadaConfig, DadaNetwork]):
+    """Pre-trained, so `fit` is optional: it keeps the last 32,768 rows as history, and changes no weights."""
+
     name = "dada"
     config_type = DadaConfig
-    min_rows = min_fit_rows = 32
 
-    def build_network(self):
+    @classmethod
+    def new(cls, config: DadaConfig) -> Self:
+        manifest, tensors = read_folder(SHIPPED)
+        settings = config.model_dump(mode="json")
+        if any(settings[name] != manifest.settings[name] for name in config.architecture):
+            return cls(config)
+        detector = cls(config).restore(manifest, tensors)
+        if any(settings[name] != manifest.settings[name] for name in config.scoring):
+            detector.finish_pretraining()
+        return detector
+
+    def build_network(self) -> DadaNetwork:
         return DadaNetwork(self.config)
 
-    def finish_pretraining(self):
-        self.calibration = Tail(1, 0, 1, 0.001)
+    def prepare(self, values: Floats) -> None:
+        if self.needs_training:
+            self.reset_network()
 
-    def prepare(self, values): ...
-    def feed(self, values): ...
-    def calibrate(self, values): ...
-    def evidence(self, values): ...
+    @property
+    def needs_training(self) -> bool:
+        return self.calibration is None
+
+    def feed(self, values: Floats) -> WindowFeed:
+        return WindowFeed(Segments.of([values]), self.config)
+
+    def calibrate(self, values: Floats) -> None:
+        if self.needs_training:
+            self.finish_pretraining()
+        self.fitted["history"] = torch.from_numpy(values[-HISTORY_ROWS:].copy())
+
+    def finish_pretraining(self) -> None:
+        """With the weights or the scoring settings changed, measure the evidence on series without anomalies."""
+        rng = np.random.default_rng(0)
+        count, rows = CALIBRATION_SHAPE if self.config.score == "head" else (16, 1024)
+        found = score_series(self.network, [generate_calm(rng, rows)[:, None] for _ in range(count)], None)
+        self.calibration = fit_tail(np.concatenate([evidence.focus for evidence in found]))
+
+    @property
+    def history(self) -> Floats | None:
+        return self.fitted["history"].numpy() if self.fitted else None
+
+    @property
+    def min_rows(self) -> int:
+        return max(32, 4 * self.config.patch)
+
+    @property
+    def min_fit_rows(self) -> int:
+        return 64
+
+    def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
+        return score_series(self.network, series, self.history)
+
+    def causal(self) -> CausalDada:
+        return CausalDada(self.network, self.history)
+
+    def alarm_line(self, evidence: Evidence, events_per_row: float) -> float:
+        calibration = self.require_trained()
+        prior = replace(calibration, scale=calibration.scale * quieter_for(evidence.by_channel.any(0).sum()))
+        calibrated = prior.level(events_per_row)
+        own = np.clip(fit_tail(evidence.focus, prior).level(events_per_row), calibrated / 1.5, calibrated * CEILING)
+        return max(own, min(OVERSHADOWED_SHARE * evidence.focus.max(), OVERSHADOWING_LIMIT * calibrated))

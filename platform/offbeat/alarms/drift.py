@@ -1,0 +1,22 @@
+"""SPOT's drift form: the line rises with a lasting rise of the scores, so that a new level stops alarming."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from offbeat.alarms.spot import BLOCK_ROWS, block_maxima
+from offbeat.data.arrays import Floats
+
+TRAILING_BLOCKS = 15
+HEADROOM = 1.3
+"""Scores that sit higher also swing more."""
+
+
+def lift(trailing_maxima: Floats, floor: Floats | float) -> Floats:
+    """How far the line rises, given block maxima (..., TRAILING_BLOCKS). It takes most of them to move it."""
+    return HEADROOM * np.maximum(np.median(np.nan_to_num(trailing_maxima, nan=-np.inf), -1) - floor, 0)
+
+
+def lift_along(scores: Floats, floor: float) -> Floats:
+    """`lift` for each row of a whole series, from the blocks before its own."""
+    earlier = np.concatenate([np.full(TRAILING_BLOCKS, floor), block_maxima(scores)[:-1]])
+    return lift(sliding_window_view(earlier, TRAILING_BLOCKS), floor).repeat(BLOCK_ROWS)[: len(scores)]

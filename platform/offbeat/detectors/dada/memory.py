@@ -1,0 +1,85 @@
+"""The memory: how far each window lies from the most similar ones elsewhere in the series, and in its history."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from offbeat.data.arrays import Floats
+from offbeat.detectors.dada.descriptors import Windows, windows_of
+from offbeat.detectors.dada.neighbours import GROUPS, nearest_distances, own_blocks, spread_evenly
+from offbeat.detectors.scaling import quantiles
+
+OVERLAP = 4
+"""Queries start every quarter of a width."""
+NARROWEST = 8
+SHAPE_POINTS = 32
+STATISTICS_BANK = 1024
+SHAPE_BANK_PER_ROW = 128
+"""A wider window has fewer queries, so it can afford more references."""
+MAX_SHAPE_BANK = 4096
+HISTORY_SHARE = 0.4
+LEAST_SPREAD = 0.015
+RELATIVE_SPREAD = 0.1
+DEVIATION_SHARE = 0.25
+KNEE = 20.0
+DEVIATION_CAP = 100
+
+
+def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype) -> dict[int, Floats]:
+    """For each width that fits, evidence (channels, cells) for cells of a quarter width; about 0 where normal."""
+    rows = values.shape[1]
+    own_widths = [width for width in widths if OVERLAP * width <= rows] or [NARROWEST]
+    past_widths = [] if history is None else [w for w in widths if w <= rows and OVERLAP * w <= history.shape[1]]
+    past = windows_of(history, past_widths, SHAPE_POINTS) if history is not None else iter(())
+    curves = {}
+    for windows in windows_of(values, {*own_widths, *past_widths}, SHAPE_POINTS):
+        parts = []
+        if windows.width in own_widths:
+            distances = _distances(windows, windows, dtype)
+            parts.append(contrast(distances, *_usual(distances)))
+        if windows.width in past_widths:
+            earlier = next(past)
+            parts.append(contrast(_distances(windows, earlier, dtype), *_usual(_distances(earlier, earlier, dtype))))
+        curves[windows.width] = (parts[0] + HISTORY_SHARE * (parts[-1] - parts[0])).sum(0)
+    return curves
+
+
+def contrast(distances: Floats, usual: Floats, spread: Floats) -> Floats:
+    """Distances in units of their normal spread. The floors ask for a change that is large in absolute terms too."""
+    return KNEE * np.arcsinh((distances - usual) / (KNEE * (spread + RELATIVE_SPREAD * usual + LEAST_SPREAD)))
+
+
+def _usual(distances: Floats) -> tuple[Floats, Floats]:
+    usual, high = quantiles(distances, [0.5, 0.9], most=2000)
+    # Channels with many bursts get a wider spread; the cap keeps one huge burst from hiding the next.
+    deviation = np.minimum(distances, usual + DEVIATION_CAP * (high - usual + LEAST_SPREAD)).std(-1, keepdims=True)
+    return usual, high - usual + DEVIATION_SHARE * deviation
+
+
+def _distances(windows: Windows, bank: Windows, dtype: torch.dtype) -> Floats:
+    """(3, channels, cells): by statistics, by shape, and by shape whatever its size."""
+    width, device = windows.width, windows.features.device
+    stride = width // OVERLAP
+    starts = torch.arange(0, windows.count + stride - 1, stride, device=device).clamp_(max=windows.count - 1)
+    shape_starts = spread_evenly(bank.count, min(SHAPE_BANK_PER_ROW * width, MAX_SHAPE_BANK)).to(device)
+    picks = spread_evenly(len(shape_starts), STATISTICS_BANK).to(device)
+    statistics, shapes = windows.describe(starts)
+    known_statistics, known_shapes = bank.describe(shape_starts)
+
+    def search(queries: Tensor, references: Tensor, first_rows: Tensor, groups: int = 1) -> Tensor:
+        left_out = own_blocks(starts, first_rows, width) if bank is windows else None
+        return nearest_distances(queries, references, left_out, groups, dtype)
+
+    def both_sizes(shapes: Tensor, statistics: Tensor) -> Tensor:
+        return torch.cat([shapes, shapes / (statistics[..., 1:2] + 1e-3)])
+
+    chosen = known_statistics.index_select(1, picks)
+    centre = chosen.mean(1, keepdim=True)
+    size = (chosen - centre).square().mean(1, keepdim=True).sqrt() + (1e-3 if bank is windows else 1e-2)
+    by_statistics = search((statistics - centre) / size, (chosen - centre) / size, shape_starts[picks], GROUPS)
+    by_shape = search(both_sizes(shapes, statistics), both_sizes(known_shapes, known_statistics), shape_starts)
+    distances = torch.cat([by_statistics, by_shape])[:, None]
+    covering = torch.nn.functional.pad(distances, (OVERLAP - 1, OVERLAP - 1), "replicate").unfold(2, OVERLAP, 1)
+    return covering.mean(3).view(3, len(shapes), -1).cpu().numpy()

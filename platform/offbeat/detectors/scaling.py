@@ -1,0 +1,66 @@
+"""Bring channels to a common size, whatever their units and however wild a few values are."""
+
+import numpy as np
+
+from offbeat.data.arrays import Floats
+from offbeat.data.gaps import disguise_gaps
+
+SAMPLE_ROWS = 50_000
+LINEAR_RANGES = 3.0
+MIN_SKEW = 1.4
+MIN_CROSSING_RATE = 0.3
+"""Independent values cross their median at every second row."""
+
+
+def filled(channels: Floats) -> Floats:
+    """A contiguous copy of (channels, rows) without NaN."""
+    copy = np.array(channels, order="C")
+    for index in np.flatnonzero(np.isnan(copy).any(1)):
+        copy[index] = disguise_gaps(copy[index])
+    return copy
+
+
+def quantiles(curves: Floats, shares: list[float], most: int = SAMPLE_ROWS) -> Floats:
+    """(shares, ..., 1) along the last axis, from at most `most` rows. Much quicker than `np.quantile` on short rows."""
+    rows = curves.shape[-1]
+    if rows > most:  # spread by the golden ratio, since an even stride could fall in step with a period
+        curves = curves[..., np.sort((np.arange(most) * 0.618033988749895 % 1 * rows).astype(int))]
+    ranks = np.round(np.array(shares) * (curves.shape[-1] - 1)).astype(int)
+    return np.moveaxis(np.sort(curves)[..., ranks], -1, 0)[..., None]
+
+
+def centre_and_range(channels: Floats) -> tuple[Floats, Floats]:
+    """Each (channels, 1): the median, and the range of the middle 98%, or failing that of everything, or else 1."""
+    low, middle, high = quantiles(channels, [0.01, 0.5, 0.99])
+    size = np.where(high > low, high - low, np.ptp(channels, axis=1, keepdims=True))
+    return middle, np.where(size > 0, size, 1)
+
+
+def tame(channels: Floats, centre: Floats, size: Floats) -> Floats:
+    """Float32 in units of `size`: linear near the centre and logarithmic far from it, so order is always kept."""
+    with np.errstate(over="ignore"):
+        scaled = ((channels - centre) / size).clip(-1e30, 1e30).astype(np.float32)
+    if (far := np.abs(scaled) > LINEAR_RANGES).any():
+        scaled[far] = np.copysign(LINEAR_RANGES * (1 + np.log(np.abs(scaled[far]) / LINEAR_RANGES)), scaled[far])
+    return scaled
+
+
+def skew_of_noise(channels: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each (channels, 1): the median, the reach up to the 90th percentile, and that reach over the one downwards.
+
+    The ratio is 1 unless the channel is skewed noise, such as latencies, whose large values are routine.
+    """
+    low, middle, high = quantiles(channels, [0.1, 0.5, 0.9])
+    below, above = middle - low, high - middle
+    ratio = np.divide(above, below, out=np.where(above > 0, 2.0, 1.0), where=below > 0)  # 2 suits sparse counts
+    upper = channels > middle
+    noisy = np.mean(upper[:, 1:] != upper[:, :-1], 1, keepdims=True) > MIN_CROSSING_RATE
+    return middle, above, np.where(noisy & (ratio > MIN_SKEW), ratio, 1)
+
+
+def unskew(channels: Floats) -> None:
+    """In place, compress the upper half of skewed noise by the log-normal curve through its percentiles."""
+    for channel, (middle,), (above,), (ratio,) in zip(channels, *skew_of_noise(channels), strict=True):
+        if ratio > 1:
+            upper, knee = channel > middle, above / (ratio - 1)
+            channel[upper] = middle + knee * np.log1p((channel[upper] - middle) / knee)

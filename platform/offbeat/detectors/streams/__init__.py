@@ -1,0 +1,1 @@
+"""Causal scoring: what all detectors share when rows arrive over time."""

@@ -1,0 +1,69 @@
+"""Repairs that use earlier rows only: gaps, breaks in time, and counters. Pieces are (streams, channels, rows)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.alarms.spot import BLOCK_ROWS
+from offbeat.data.arrays import Flags, Floats, Ints
+from offbeat.data.counters import MIN_RISES, is_reset
+from offbeat.data.gaps import BRIDGED_ROWS
+from offbeat.detectors.evidence import States
+
+BREAK_STEPS = 3.5
+
+
+def initial(counters: Flags, context: int) -> dict[str, NDArray[Any]]:
+    channels = len(counters)
+    return {
+        "rows": np.zeros((channels, context + BLOCK_ROWS)),
+        "ages": np.zeros((channels, BLOCK_ROWS), np.int64),
+        "absent": np.full((channels, 1), BRIDGED_ROWS + 1),
+        "times": np.full(3, np.nan),
+        "counter": counters[:, None],
+        "total": np.full((channels, 1), np.nan),
+    }
+
+
+def take_in(states: States, values: Floats, seconds: Floats) -> Flags:
+    """Append a piece to each stream's recent `rows` and `ages`, and return where it was missing."""
+    length = values.shape[2]
+    totals = np.concatenate([states["total"], values], 2)
+    states["total"] = values[..., -1:]
+    values = np.where(states["counter"], _rates(totals), values)
+
+    missing, position = np.isnan(values), np.arange(1, length + 1)
+    last_known = np.maximum.accumulate(position * ~missing, 2)
+    absent = np.where(last_known, position - last_known, states["absent"] + position)
+    last_break = np.maximum.accumulate(position * ((absent > BRIDGED_ROWS) | _breaks(states, seconds)[:, None]), 2)
+    ages = np.where(last_break, position - last_break, states["ages"][..., -1:] + position)
+    held = np.take_along_axis(np.concatenate([states["rows"][..., -1:], values], 2), last_known, 2)
+
+    states["absent"] = absent[..., -1:]
+    states["ages"] = np.concatenate([states["ages"][..., length:], ages], 2)
+    states["rows"] = np.concatenate([states["rows"][..., length:], held], 2)
+    return missing
+
+
+def recognise_counters(states: States, deciding: Flags) -> None:
+    """At the end of a stream's first block, take each channel that has only risen for a counter."""
+    block = states["rows"][..., -BLOCK_ROWS:]
+    steps = np.diff(block)
+    rising = (steps >= 0).all(2) & ((steps > 0).sum(2) >= MIN_RISES) & (block[..., 0] >= 0) & deciding[:, None]
+    states["counter"] |= rising[..., None]
+    block[rising] = np.concatenate([steps[..., :1], steps], 2)[rising]
+
+
+def _rates(totals: Floats) -> Floats:
+    before, after = totals[..., :-1], totals[..., 1:]
+    return np.where(is_reset(before, after), np.nan, after - before)
+
+
+def _breaks(states: States, seconds: Floats) -> Flags:
+    """Rows that come several steps late, in a stream that was regular."""
+    times = np.concatenate([states["times"], seconds], 1)
+    states["times"] = times[:, -3:]
+    steps = np.diff(times)
+    earlier, last, now = steps[:, :-2], steps[:, 1:-1], steps[:, 2:]
+    return (np.abs(last - earlier) < 0.1 * last) & (now > BREAK_STEPS * last)
