@@ -16,3 +16,15 @@ def frame(values, step="1min"):
     table = pd.DataFrame(values, columns=list("abcdefghijklmnopqrstuvwxyz"[: values.shape[1]]))
     table.insert(0, "timestamp", pd.date_range("2026-03-01", periods=len(values), freq=step))
     return table
+
+
+def spiked(values, *rows, size=3.0, channel=0):
+    """A copy with `size` added at these rows of one channel."""
+    copy = values.copy()
+    copy[list(rows), channel] += size
+    return copy
+
+
+def covered(events, row, margin=0):
+    """Whether some event of a DataFrame of row numbers holds this row."""
+    return bool(((events.start - margin <= row) & (row <= events.end + margin)).any())

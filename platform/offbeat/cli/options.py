@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -18,9 +18,20 @@ Config = Annotated[
     str | None,
     typer.Option(metavar="YAML", is_eager=True, callback=_take_defaults, help="Take these options from a file."),
 ]
+File = Annotated[str, typer.Argument(help="CSV, Parquet, xlsx, npy or Prometheus JSON; - for standard input.")]
+DetectorName = Annotated[str, typer.Option(help="dada, anomaly-transformer, mad-gan or maf-lstm.")]
+Budget = Annotated[
+    str | None, typer.Option(help="False events allowed per 10,000 rows, or as in 1/week. Default: 0.5.")
+]
+Direction = Annotated[Literal["up", "down", "both"], typer.Option(help="Report only rises, or only falls.")]
+MinDeviation = Annotated[float, typer.Option(help="The least difference between seen and expected to report.")]
+MinDuration = Annotated[str, typer.Option(help="The shortest event to report: rows, or as in 15min.")]
 ModelOut = Annotated[str, typer.Option(metavar="DIR", help="Where to write the model folder.")]
 Gpu = Annotated[
     bool | None, typer.Option("--gpu/--cpu", help="Give each worker a GPU. Default: when the cluster has enough.")
+]
+OptionalWorkers = Annotated[
+    int | None, typer.Option(min=1, help="Train on this many Ray Train workers. Default: in this process.")
 ]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads per worker. Default: its share of the CPUs.")]
 Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder. Default: the shipped DADA.")]

@@ -1,18 +1,21 @@
 """What commands print. Results go to standard output, and progress to standard error."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich import box
 from rich.console import Console
+from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
     from offbeat.detectors.training import Progress
+
+Item = TypeVar("Item")
 
 UNWRAPPED = 400
 """The width of output that goes to a pipe or a log."""
@@ -32,6 +35,11 @@ def plain(text: str) -> Text:
 def working(task: str) -> Iterator[None]:
     with Console(stderr=True).status(plain(task)):
         yield
+
+
+def counting(items: Iterable[Item], total: int, task: str) -> Iterable[Item]:
+    console = Console(stderr=True)
+    return track(items, task, total, console=console, transient=True, disable=not console.is_terminal)
 
 
 def print_progress(progress: "Progress") -> None:

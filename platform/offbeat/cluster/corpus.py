@@ -17,7 +17,7 @@ from offbeat.corpus.shards import SHARD_SEGMENTS, Corpus, Shard, write_shards
 from offbeat.corpus.synthetic import generate
 from offbeat.data import storage
 from offbeat.data.arrays import Floats
-from offbeat.data.reader import read
+from offbeat.data.reader import SUFFIXES, read
 from offbeat.data.storage import Location
 from offbeat.detectors.dada.feed import WindowFeed
 from offbeat.detectors.training import Arrays
@@ -26,7 +26,6 @@ from offbeat.errors import InputError
 SYNTHETIC = "synthetic"
 WINDOWS_PER_TASK = 32
 """A worker gets one data task for each of these in its batch, so that large GPU batches are fed in time."""
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".npy", ".json")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Pre-train DADA on a corpus."""
 
-import hashlib
-
 from offbeat.cluster.corpus import StreamedFeed
 from offbeat.cluster.train import Workers, train_on_ray
 from offbeat.corpus.shards import Corpus
@@ -17,13 +15,12 @@ def pretrain(
     """A calibrated detector, trained from random weights. With no corpus, the generator serves alone."""
     detector = Dada(config)
     detector.reset_network()
-    shards = corpus.shards if corpus else ()
-    data_id = hashlib.sha256(" ".join(shard.path for shard in shards).encode()).hexdigest()
-    train_on_ray(detector, StreamedFeed(corpus or Segments(), config), data_id, workers, runs, observe)
-    detector.provenance |= {
-        "corpus": data_id[:16],
-        "corpus_domains": corpus.domains if corpus else [],
-        "corpus_points": sum(shard.points for shard in shards),
-    }
+    train_on_ray(detector, StreamedFeed(corpus or Segments(), config), workers, runs, observe)
+    if corpus:
+        detector.provenance |= {
+            "corpus": corpus.fingerprint()[:16],
+            "corpus_domains": corpus.domains,
+            "corpus_points": sum(shard.points for shard in corpus.shards),
+        }
     detector.finish_pretraining()
     return detector

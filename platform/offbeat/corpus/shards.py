@@ -64,6 +64,9 @@ class Corpus:
     def domains(self) -> list[str]:
         return sorted({shard.domain for shard in self.shards})
 
+    def fingerprint(self) -> str:
+        return hashlib.sha256(" ".join(shard.path for shard in self.shards).encode()).hexdigest()
+
     def only(self, domains: Iterable[str]) -> Self:
         wanted = set(domains)
         if unknown := sorted(wanted - set(self.domains)):

@@ -1,5 +1,6 @@
 """What a user may tell the reader, and how much it takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,9 +16,9 @@ class ReadOptions:
     """Everything left as None is inferred."""
 
     time: str | None = None
-    series: tuple[str, ...] | None = None
-    channels: tuple[str, ...] | None = None
-    counters: tuple[str, ...] | None = None
+    series: Sequence[str] | None = None
+    channels: Sequence[str] | None = None
+    counters: Sequence[str] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
@@ -25,6 +26,14 @@ class ReadOptions:
     """Stand missing rows in for absent samples."""
     max_bytes: int = MAX_BYTES
     max_values: int = MAX_VALUES
+
+    def __post_init__(self) -> None:
+        for name in ("series", "channels", "counters"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
+        for value, choices in ((self.dates, ("day-first", "month-first")), (self.decimal, ("point", "comma"))):
+            if value not in (None, *choices):
+                raise InputError(f"Choose {' or '.join(choices)}, not {value!r}.")
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:

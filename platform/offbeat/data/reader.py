@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +21,9 @@ from offbeat.data.times import epoch_seconds
 from offbeat.errors import InputError
 
 Source: TypeAlias = Location | bytes | Rows
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".npy", ".json")
+"""What counts as a data file in a folder."""
 
 
 def read(source: Source, options: ReadOptions | None = None) -> Table:
@@ -140,7 +143,7 @@ def _groups(names: pd.DataFrame) -> Iterator[tuple[str | None, Ints]]:
 
 
 def _convert_counters(
-    values: Floats, channels: tuple[str, ...], timeline: Timeline, wanted: tuple[str, ...] | None
+    values: Floats, channels: tuple[str, ...], timeline: Timeline, wanted: Sequence[str] | None
 ) -> tuple[str, ...]:
     if unknown := set(wanted or ()) - set(channels):
         raise InputError(f"The counter {min(unknown)!r} is not a channel. Choose from {name_some(channels, 20)}.")

@@ -1,6 +1,6 @@
 """What reading produces: the input's rows, and the series found in them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -33,6 +33,10 @@ class Series:
     named: bool = True
     """Whether the input named its channels; if not, they match a model's by position."""
     counters: tuple[str, ...] = ()
+
+    def head(self, count: int | None) -> "Series":
+        times = None if self.times is None else self.times[:count]
+        return replace(self, values=self.values[:count], rows=self.rows[:count], times=times)
 
     @property
     def frame(self) -> pd.DataFrame | Floats:

@@ -1,10 +1,12 @@
 """The settings that every detector has."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from offbeat.errors import InputError
+
+Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]
 
 
 class DetectorConfig(BaseModel):
@@ -24,7 +26,7 @@ class DetectorConfig(BaseModel):
     batch_size: int = Field(64, ge=1, description="Windows per step, over all workers.")
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(0.0, ge=0)
-    precision: Literal["auto", "float32", "bfloat16"] = Field(
+    precision: Precision = Field(
         "auto", description="For training and offline scoring; auto takes bfloat16 where the hardware is fast at it."
     )
 

@@ -82,14 +82,10 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         ordered = [values[:, order] for (values, _), order in zip(matrices, orders, strict=True)]
         with torch.inference_mode():
             found = self.evidence(ordered)
-        assessments = []
-        for evidence, (values, _), order, rate in zip(found, matrices, orders, events_per_row, strict=True):
-            by_channel = evidence.by_channel
-            if not isinstance(order, slice):
-                by_channel = np.zeros(values.shape, np.float32)
-                by_channel[:, order] = evidence.by_channel
-            assessments.append(Assessment(self._scores(evidence, rate), by_channel))
-        return assessments
+        return [
+            Assessment(self._scores(evidence, rate), evidence.by_channel).in_columns(order, values.shape[1])
+            for evidence, (values, _), order, rate in zip(found, matrices, orders, events_per_row, strict=True)
+        ]
 
     def stream(self, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Stream:
         """A fresh causal scorer: each row's score uses earlier rows only."""

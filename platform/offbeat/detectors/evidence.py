@@ -28,6 +28,14 @@ class Assessment:
     """(rows,), positive. Above 1 is an alarm."""
     by_channel: Floats
 
+    def in_columns(self, order: list[int] | slice, count: int) -> "Assessment":
+        """With the channels' evidence moved from the model's order to these places among `count` columns."""
+        if isinstance(order, slice):
+            return self
+        by_channel = np.zeros((len(self.score), count), np.float32)
+        by_channel[:, order] = self.by_channel
+        return Assessment(self.score, by_channel)
+
 
 States: TypeAlias = NDArray[np.void]
 """One record of fixed size for each stream. `states["name"]` is an array whose first axis is the stream."""

@@ -37,8 +37,17 @@ def digest(tensors: dict[str, Tensor]) -> str:
     return hashlib.sha256(safetensors.torch.save(tensors)).hexdigest()
 
 
+def check_model_destination(folder: Location) -> None:
+    """A model may replace a model, but not somebody's other `config.json`."""
+    if storage.exists(folder) and not storage.is_folder(folder):
+        raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
+    if storage.exists(manifest := storage.join(folder, MANIFEST)) and b"tensors_sha256" not in storage.read_bytes(manifest):
+        raise InputError(f"{folder} holds a {MANIFEST} that is not a model's. Choose another folder.")
+
+
 def write_folder(folder: Location, manifest: Manifest, tensors: dict[str, Tensor]) -> None:
     """Write so that, wherever this is interrupted, the folder holds the whole old model or the whole new one."""
+    check_model_destination(folder)
     text = manifest.model_dump_json(indent=2) + "\n"
     # The tensors carry a copy of their manifest, which stands in until the second write lands.
     storage.write_bytes(storage.join(folder, TENSORS), safetensors.torch.save(tensors, {MANIFEST: text}))

@@ -36,6 +36,9 @@ class Feed(Protocol):
     def validation(self) -> Sequence[Arrays]:
         """Fixed batches that training never sees."""
 
+    def fingerprint(self) -> str:
+        """Tells whether a checkpoint was trained on the same data."""
+
 
 @dataclass(frozen=True)
 class Progress:

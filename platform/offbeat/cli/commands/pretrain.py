@@ -28,8 +28,10 @@ def pretrain(
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
     from offbeat.detectors.dada.config import DadaConfig
+    from offbeat.detectors.folder import check_model_destination
 
     dada = DadaConfig.from_preset(preset, **options.parse_settings(settings))
+    check_model_destination(out)
     source = Corpus.open(corpus) if corpus else None
     if source and domain:
         source = source.only(domain)

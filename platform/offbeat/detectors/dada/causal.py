@@ -16,7 +16,7 @@ from offbeat.detectors.dada.offline import over_channels, quieter_for
 from offbeat.detectors.evidence import Evidence, States
 from offbeat.detectors.scaling import centre_and_range, skew_of_noise, tame
 
-WIDTHS = np.array([8, 32, 128])
+WIDTHS = np.array([8, 16, 64, 256])
 FEATURES = 2 * STATISTICS
 """The statistics, and a shape of as many points."""
 SPAN = 4
@@ -24,18 +24,18 @@ SPAN = 4
 BANK = 256
 HORIZON = 8192
 """The bank is an even sample of all windows so far, and later of about this many of the latest."""
-DELAY = 256
+DELAY = 64
 """A window serves as a reference only after this many rows, so that an incident does not vouch for itself."""
-NEIGHBOURS = 3
+NEIGHBOURS = 2
+DESCRIPTOR_WEIGHTS = np.array([[0.6], [1.4]])
 ADAPTATION_BLOCKS = 128
 WARM_UP_BLOCKS = 2
 SKEW_ROWS = 96
 NETWORK_ROWS = 256
-NETWORK_WEIGHT = 4.0
-RECENT = 32
-GRAB = None
-STRONGEST = 0.5
-PRIOR = Tail(floor=2.0, shape=0.1, scale=1.0, peaks_per_row=0.005)
+NETWORK_WEIGHT = 3.0
+STRONGEST_WIDTH_SHARE = 0.6
+PRIOR = Tail(floor=1.9, shape=0.15, scale=1.1, peaks_per_row=0.0055)
+"""Measured on calm generated series. The memory sets it, so it holds for any weights."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,8 @@ class CausalDada:
             states[name] = np.concatenate([states[name][..., length:], piece], -1)
 
         ready = states["measured"] >= WARM_UP_BLOCKS
-        by_width = np.nan_to_num(contrast(distances, states["usual"], states["spread"]) * ready).sum(3)
+        by_width = np.nan_to_num(contrast(distances, states["usual"], states["spread"]) * ready * DESCRIPTOR_WEIGHTS).sum(3)
         by_width /= states["skew"][..., None]
-        if GRAB is not None: GRAB(states, np.nan_to_num(contrast(distances, states["usual"], states["spread"]) * ready))
         network = NETWORK_WEIGHT * states["network"] * (ages >= BLOCK_ROWS)
         # The widest window stays novel long after a spike has passed, so it ranks but does not alarm.
         placed = _over_widths(by_width[:, :, :-1]) + network
@@ -108,7 +107,7 @@ class CausalDada:
             windows = rows[unbroken][:, -length:]
             tensor = torch.from_numpy(tame(windows, *centre_and_range(windows))).to(self.network.mask_token.device)
             evidence = torch.cat([self.network(batch) for batch in tensor.split(64)])
-            states["network"][unbroken] = evidence[:, -RECENT:].mean(1, keepdim=True).cpu().numpy()
+            states["network"][unbroken] = evidence[:, -BLOCK_ROWS:].mean(1, keepdim=True).cpu().numpy()
 
 
 def _describe(states: States, rows: Floats, length: int) -> Floats:
@@ -187,4 +186,4 @@ def _follow_skew(states: States, rows: Floats, ages: Ints) -> None:
 
 
 def _over_widths(curves: Floats) -> Floats:
-    return STRONGEST * curves.max(2) + (1 - STRONGEST) * curves.mean(2)
+    return STRONGEST_WIDTH_SHARE * curves.max(2) + (1 - STRONGEST_WIDTH_SHARE) * curves.mean(2)

@@ -1,5 +1,6 @@
 """DADA's training windows: real segments mixed with generated series, with anomalies injected afresh."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,11 +18,14 @@ from offbeat.detectors.training import Arrays
 
 BLOCK_POINTS = 2**21
 VALIDATION_BATCHES = 16
+MIN_ROWS = 64
 
 
 class Source(Protocol):
     def draw(self, split: Split, count: int, rng: Generator) -> list[Segment]:
         """`count` segments, or none if the split is empty."""
+
+    def fingerprint(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,15 @@ class Segments:
     @classmethod
     def of(cls, series: Iterable[Floats]) -> Self:
         """From arrays (rows, channels)."""
-        return cls([cut for values in series for channel in values.T for cut in cut_segments(channel, min_rows=64)])
+        return cls([cut for values in series for channel in values.T for cut in cut_segments(channel, MIN_ROWS)])
 
     def draw(self, split: Split, count: int, rng: Generator) -> list[Segment]:
         boundary = len(self.segments) - len(self.segments) // VALIDATION_ONE_IN
         members = self.segments[:boundary] if split == "train" else self.segments[boundary:]
         return [members[index] for index in rng.integers(len(members), size=count)] if members else []
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(segment.values.tobytes() for segment in self.segments)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,9 @@ class WindowFeed:
     def validation(self) -> list[Arrays]:
         size, count = self.config.batch_size, min(VALIDATION_BATCHES, self.config.steps // 5 + 1)
         return _split(self._windows("validation", count * size, np.random.default_rng(0)), size)
+
+    def fingerprint(self) -> str:
+        return self.source.fingerprint()
 
     def steps_per_block(self, size: int) -> int:
         return max(1, min(self.config.steps, BLOCK_POINTS // (size * max(self.config.window, 1024))))

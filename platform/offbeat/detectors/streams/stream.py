@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.data.arrays import Floats, Rows, as_matrix
 from offbeat.data.times import epoch_seconds, parse_times
 from offbeat.detectors.evidence import Assessment
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
     from offbeat.detectors.contract import Detector
 
 
-def engine_for(detector: "Detector", channels: int, events_per_row: float) -> Engine:
+def engine_for(detector: "Detector", channels: int, events_per_row: float = DEFAULT_EVENTS_PER_ROW) -> Engine:
     """A fitted detector knows its counters; the pre-trained one lets each stream find its own."""
+    detector.require_trained()
     names = detector.channels or tuple(map(str, range(channels)))
     counters = None if detector.channel_count is None else np.isin(names, detector.counters)
     return Engine(detector.causal(), channels, events_per_row, counters)

@@ -1,0 +1,73 @@
+"""`offbeat detect`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from offbeat.cli import options
+from offbeat.cli.reading import read_input, with_read_options
+from offbeat.data.options import ReadOptions
+
+LISTED_EVENTS = 100
+
+
+@with_read_options
+def detect(
+    file: options.File,
+    reading: ReadOptions,
+    model: options.Model = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Write each row's score, as .csv or .parquet.")] = None,
+    report: Annotated[str | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the events and notes as JSON.")] = False,
+    budget: options.Budget = None,
+    direction: options.Direction = "both",
+    min_deviation: options.MinDeviation = 0,
+    min_duration: options.MinDuration = "0",
+    causal: Annotated[bool, typer.Option("--causal", help="Score each row from earlier rows, as a stream.")] = False,
+) -> None:
+    """List the incidents in a file."""
+    from offbeat.alarms.rules import Rules
+    from offbeat.cli.terminal import say, working
+    from offbeat.data.writer import TABLE_SUFFIXES, check_destination, write_table
+    from offbeat.detectors.registry import load
+    from offbeat.pipeline.detect import score_table, suit
+
+    rules = Rules.parse(budget, direction, min_deviation, min_duration)
+    if out:
+        check_destination(out, [file], TABLE_SUFFIXES)
+    if report:
+        check_destination(report, [file], (".html", ".htm"))
+    detector = load(model)
+    with working(f"Scoring {file}"):
+        result = score_table(read_input(file, suit(reading, detector, causal)), detector, rules, causal)
+        if out:
+            write_table(result.with_scores(result.table.keys) if out.lower().endswith(".csv") else result.scores, out)
+        if report:
+            from offbeat.report.incidents import write_report
+
+            write_report(result, file, report)
+    if as_json:
+        print(json.dumps(result.summary()))
+        return
+    for note in result.notes:
+        say(note.message)
+    print_events(result.events.to_dict("records"), len(result.table.keys))
+
+
+def print_events(events: list[dict[str, Any]], rows: int) -> None:
+    from offbeat.cli.terminal import print_table
+    from offbeat.data.series import name_some
+
+    strongest = sorted(sorted(range(len(events)), key=lambda index: -events[index]["score"])[:LISTED_EVENTS])
+    if listed := [events[index] for index in strongest]:
+        print_table(
+            [
+                {name: str(event[name]) for name in ("series", "start", "end", "peak") if name in event}
+                | {"score": f"{event['score']:.1f} {event['severity']}", "channels": name_some(event["channels"], 3)}
+                | {name: f"{event[name]:.6g}" for name in ("seen", "expected")}
+                for event in listed
+            ]
+        )
+    rest = f" The {len(listed)} strongest are listed; --json has all." if len(events) > len(listed) else ""
+    print(f"{len(events) or 'No'} event{'' if len(events) == 1 else 's'} in {rows:,} rows.{rest}")

@@ -1,0 +1,49 @@
+"""`offbeat evaluate`."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+import typer
+
+from offbeat.cli import options
+from offbeat.errors import InputError
+
+
+def evaluate(
+    folder: Annotated[str, typer.Argument(help="Labelled files, with an index.csv or TSB-AD's file names.")],
+    protocol: Annotated[
+        Literal["zero-shot", "history", "causal"] | None,
+        typer.Option(help="Default: zero-shot, or history for a detector that needs fitting."),
+    ] = None,
+    suite: Annotated[str | None, typer.Option(help="Only this suite, such as univariate.")] = None,
+    model: options.Model = None,
+    detector: options.DetectorName = "dada",
+    preset: options.Preset = "default",
+    settings: options.Settings = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Write each file's figures (.csv, .parquet).")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Measure a detector on labelled files, per source and overall, beside chance."""
+    import pandas as pd
+
+    from offbeat.cli.terminal import counting, print_table
+    from offbeat.data import storage
+    from offbeat.data.writer import TABLE_SUFFIXES, check_destination, write_table
+    from offbeat.detectors.registry import create, load
+    from offbeat.pipeline import evaluate as evaluation
+
+    make = partial(load, model) if model else partial(create, detector, preset, **options.parse_settings(settings))
+    protocol = protocol or ("history" if make().calibration is None else "zero-shot")
+    if not (cases := list(evaluation.read_cases(folder, suite))):
+        raise InputError(f"There are no labelled files in {folder}. Check the path, and --suite.")
+    if out:
+        inputs = [storage.join(folder, name) for name in (evaluation.INDEX, *(case.file for case in cases))]
+        check_destination(out, inputs, TABLE_SUFFIXES)
+    records = pd.DataFrame(counting(evaluation.evaluate(cases, make, protocol), len(cases), f"Measuring {protocol}"))
+    if out:
+        write_table(records, out)
+    summary = evaluation.summarise(records)
+    if as_json:
+        print(summary.to_json(orient="records"))
+    else:
+        print_table(summary.to_dict("records"))

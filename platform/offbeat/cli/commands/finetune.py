@@ -1,0 +1,36 @@
+"""`offbeat finetune`."""
+
+from typing import Annotated
+
+import typer
+
+from offbeat.cli import options
+from offbeat.cli.reading import read_input, with_read_options
+from offbeat.data.options import ReadOptions
+
+
+@with_read_options
+def finetune(
+    files: Annotated[list[str], typer.Argument(help="Unlabelled, mostly normal series.")],
+    out: options.ModelOut,
+    reading: ReadOptions,
+    model: options.Model = None,
+    settings: options.Settings = None,
+    workers: options.OptionalWorkers = None,
+    gpu: options.Gpu = None,
+    config: options.Config = None,
+    address: options.Address = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Adapt DADA's weights to your own series. The result still scores any series."""
+    from offbeat.cli.training import training
+    from offbeat.detectors.folder import check_model_destination
+    from offbeat.detectors.registry import load
+    from offbeat.pipeline import fit
+
+    detector = fit.for_finetuning(load(model), **options.parse_settings(settings))
+    check_model_destination(out)
+    series = [one.values for file in files for one in read_input(file, reading).series]
+    fit.finetune(detector, series, training(workers, gpu, out, address, verbose))
+    detector.save(out)
+    print(f"Saved the model to {out}.")

@@ -1,0 +1,116 @@
+"""MAD-GAN (Li et al., ICANN 2019): a window is anomalous if the generator cannot make it and the critic doubts it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from offbeat.data.arrays import Floats
+from offbeat.detectors.trained.windowed import WindowConfig, Windowed, WindowNetwork
+from offbeat.detectors.training import Batch
+
+ROUNDING = 0.25
+"""Rounds the corner of |x|. With a corner, the last bit of a float could send an inversion down another path."""
+MOMENTUM = 0.5
+
+
+class MadGanConfig(WindowConfig):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "default": {},
+        "paper": {"window": 30, "hidden": 100, "latent": 15, "inversion_steps": 50, "smoothing": 1},
+        "debug": {"window": 16, "hidden": 8, "inversion_steps": 3, "steps": 10, "rounds": 2},
+    }
+    search_space: ClassVar[dict[str, Any]] = {
+        "window": [8, 16, 32, 64],
+        "hidden": [16, 32, 64],
+        "latent": [2, 4, 8, 15],
+        "residual_share": [0.7, 0.9, 1.0],
+        "learning_rate": {"low": 3e-4, "high": 5e-3, "log": True},
+    }
+
+    window: int = Field(24, ge=4, le=2048)
+    hidden: int = Field(32, ge=1)
+    latent: int = Field(4, ge=1, description="Latent values per row.")
+    residual_share: float = Field(0.9, ge=0, le=1, description="The paper's lambda: the residual's share of the score.")
+    inversion_steps: int = Field(12, ge=1)
+    inversion_rate: float = Field(0.5, gt=0)
+    tolerance: float = Field(0.02, ge=0, description="The mean residual at which a window's inversion stops.")
+    steps: int = Field(1200, ge=1)
+    patience: int = Field(6, ge=0)
+    learning_rate: float = Field(2e-3, gt=0)
+
+
+class Recurrent(nn.Module):
+    """An LSTM with a linear output at every row."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.lstm, self.output = nn.LSTM(inputs, hidden, batch_first=True), nn.Linear(hidden, outputs)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.output(self.lstm(rows)[0]).float()
+
+
+class MadGanNetwork(WindowNetwork):
+    start: Tensor
+
+    def __init__(self, config: MadGanConfig, channels: int) -> None:
+        super().__init__()
+        self.config, self.window = config, config.window
+        self.generator = Recurrent(config.latent, config.hidden, channels)
+        self.discriminator = Recurrent(channels, config.hidden, 1)
+        # Every inversion starts here, so no window's score depends on the others in its batch.
+        self.register_buffer("start", torch.randn(config.window, config.latent))
+
+    def parts(self) -> dict[str, nn.Module]:
+        return {"discriminator": self.discriminator, "generator": self.generator}
+
+    def losses(self, part: str, batch: Batch, progress: float) -> dict[str, Tensor]:
+        real = batch["windows"]
+        with torch.set_grad_enabled(part == "generator"):
+            fake = self.generator(torch.randn(len(real), *self.start.shape, device=real.device))
+        if part == "generator":
+            return {part: functional.softplus(-self.discriminator(fake)).mean()}
+        believed, doubted = self.discriminator(torch.cat([real, fake])).chunk(2)
+        return {part: functional.softplus(-believed).mean() + functional.softplus(doubted).mean()}
+
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """A GAN's own losses say little of its quality; how well it can remake unseen windows does."""
+        return self.errors(batch["windows"])[0].mean()
+
+    def invert(self, windows: Tensor) -> Tensor:
+        """The generated windows nearest to these, found for the whole batch at once."""
+        # cuDNN's LSTM has no backward pass outside training.
+        with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            windows, latent = windows.clone(), self.start.expand(len(windows), -1, -1).clone()
+            velocity = torch.zeros_like(latent)
+            for _ in range(self.config.inversion_steps):
+                residual = self.generator(latent.requires_grad_()) - windows
+                if not (unsettled := residual.abs().mean((1, 2), keepdim=True) > self.config.tolerance).any():
+                    break
+                distance = (residual.square() + ROUNDING).sqrt().sum() / windows.shape[2] ** 0.5
+                velocity = MOMENTUM * velocity + torch.autograd.grad(distance, latent)[0]
+                latent = latent.detach() - self.config.inversion_rate * velocity * unsettled
+        return self.generator(latent.detach())
+
+    def errors(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        return (self.invert(windows) - windows).abs(), functional.softplus(-self.discriminator(windows))[..., 0]
+
+
+class MadGan(Windowed[MadGanConfig, MadGanNetwork]):
+    name = "mad-gan"
+    config_type = MadGanConfig
+
+    def build_network(self) -> MadGanNetwork:
+        return MadGanNetwork(self.config, self.channel_count or 1)
+
+    @property
+    def min_fit_rows(self) -> int:
+        return 3 * self.config.window
+
+    def combine(self, errors: Floats, aside: Floats, running: Any) -> tuple[Floats, Floats]:
+        errors, share = np.nan_to_num(errors), self.config.residual_share
+        return share * errors.mean(-1) + (1 - share) * aside, errors

@@ -1,0 +1,1 @@
+"""What the detectors that train on a user's own rows share."""

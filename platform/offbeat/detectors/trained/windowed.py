@@ -1,0 +1,144 @@
+"""A detector whose network reads windows of all channels and says how far off each value is."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.ndimage import uniform_filter1d
+from torch import Tensor
+
+from offbeat.alarms.spot import BLOCK_ROWS, fit_tail
+from offbeat.data.arrays import Floats
+from offbeat.detectors.config import DetectorConfig, Precision
+from offbeat.detectors.contract import Detector
+from offbeat.detectors.evidence import Evidence
+from offbeat.detectors.hardware import autocast, run_on_cores
+from offbeat.detectors.scaling import centre_and_range, filled, tame
+from offbeat.detectors.trained.causal import CausalWindows
+from offbeat.detectors.trained.feed import RowsFeed
+from offbeat.detectors.training import Network
+
+DEVIATIONS_PER_RANGE = 4
+BATCH_ROWS = 2**14
+CALIBRATION_ROWS = (1024, 8192)
+"""The alarm line comes from the held-back rows, topped up from those before them or cut down to this range."""
+
+
+class WindowConfig(DetectorConfig):
+    patience: int = Field(4, ge=0)
+    precision: Precision = "float32"
+    validation_share: float = Field(0.2, gt=0, le=0.5, description="The last rows, held back to stop and calibrate.")
+    smoothing: int = Field(33, ge=1, description="Offline, half of a score is its mean over this many rows.")
+
+
+class WindowNetwork(Network):
+    window: int
+    lead = 0
+    """The leading rows of a window, which are context and not scored."""
+
+    @abstractmethod
+    def errors(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        """For (windows, rows, channels): absolute errors of the scored rows, and one more figure for each row."""
+
+
+ConfigT = TypeVar("ConfigT", bound=WindowConfig)
+NetworkT = TypeVar("NetworkT", bound=WindowNetwork)
+
+
+class Windowed(Detector[ConfigT, NetworkT]):
+    """Subclasses give the network and `combine`."""
+
+    @abstractmethod
+    def combine(self, errors: Floats, aside: Floats, running: Any) -> tuple[Floats, Floats]:
+        """Scores (..., rows) and channels' evidence, from what `errors` gave."""
+
+    def running(self) -> dict[str, Floats]:
+        """Statistics that go on learning while rows are scored, as they start; none for most detectors."""
+        return {}
+
+    def adapt(self, running: Any, errors: Floats, aside: Floats) -> None:
+        """Update `running` in place with a block of rows."""
+
+    def settle(self, errors: Floats) -> None:
+        """Learn what `combine` needs from the held-back rows' errors."""
+
+    @property
+    def min_rows(self) -> int:
+        return max(self.network.window - self.network.lead, 8)
+
+    def prepare(self, values: Floats) -> None:
+        centre, size = centre_and_range(filled(values.T))
+        self.fitted |= {"centre": torch.from_numpy(centre), "size": torch.from_numpy(size)}
+        self.calibration = None
+        self.reset_network()
+
+    def feed(self, values: Floats) -> RowsFeed:
+        boundary = len(values) - self._held_back(values)
+        return RowsFeed(self._rows(values), boundary, self.network.window, self.network.lead, self.config.seed)
+
+    def calibrate(self, values: Floats) -> None:
+        held_back, window = self._held_back(values), self.network.window
+        count = min(int(np.clip(held_back, *CALIBRATION_ROWS)), len(values) - window)
+        recent = values[-count - window :]
+        errors, aside = (part[-count:] for part in self._errors(recent))
+        self.settle(errors[-held_back:])
+        # A stream sees each row only as the last of its window, so its scores have a tail of their own.
+        windows = torch.from_numpy(self._rows(recent)).unfold(0, window, 1).mT[-2 * CALIBRATION_ROWS[0] :]
+        newest = (part[:, -1] for part in self.run_network(windows, "float32"))
+        self.fitted["causal_tail"] = torch.tensor(astuple(fit_tail(self.combine(*newest, self.running())[0])), dtype=torch.float64)
+        self.calibration = fit_tail(self._evidence(errors, aside).focus)
+
+    def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
+        return [self._evidence(*self._errors(values)) for values in series]
+
+    def causal(self) -> CausalWindows:
+        return CausalWindows(self)
+
+    def scale(self, channels: Floats) -> Floats:
+        """(..., channels, rows) in the network's units."""
+        return DEVIATIONS_PER_RANGE * tame(channels, self.fitted["centre"].numpy(), self.fitted["size"].numpy())
+
+    def run_network(self, windows: Tensor, precision: str) -> tuple[Floats, Floats]:
+        device = next(self.network.parameters()).device
+
+        def run(batch: Tensor) -> list[Floats]:
+            with autocast(precision, device):
+                return [part.float().cpu().numpy() for part in self.network.errors(batch.contiguous().to(device))]
+
+        parts = run_on_cores([partial(run, batch) for batch in windows.split(max(1, BATCH_ROWS // windows.shape[1]))])
+        errors, aside = map(np.concatenate, zip(*parts, strict=True))
+        return errors, aside
+
+    def _held_back(self, values: Floats) -> int:
+        return round(self.config.validation_share * len(values))
+
+    def _rows(self, values: Floats) -> Floats:
+        return np.ascontiguousarray(filled(self.scale(values.T)).T)
+
+    def _errors(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each row's errors, from one window that scores it."""
+        window, lead = self.network.window, self.network.lead
+        rows = torch.from_numpy(np.pad(self._rows(values), ((lead, 0), (0, 0)), "edge"))
+        scored = window - lead
+        tiled = self.run_network(rows.unfold(0, window, scored).mT, self.config.precision)
+        errors, aside = (part.reshape(-1, *part.shape[2:]) for part in tiled)
+        if left := len(values) - len(errors):
+            last = self.run_network(rows[None, -window:], self.config.precision)
+            errors, aside = (np.concatenate([part, end[0, -left:]]) for part, end in zip((errors, aside), last, strict=True))
+        errors[np.isnan(values)] = np.nan
+        return errors, aside
+
+    def _evidence(self, errors: Floats, aside: Floats) -> Evidence:
+        running = self.running()
+        step = BLOCK_ROWS if running else BATCH_ROWS
+        score, by_channel = np.empty(len(errors)), np.empty_like(errors)
+        for block in (slice(start, start + step) for start in range(0, len(errors), step)):
+            score[block], by_channel[block] = self.combine(errors[block], aside[block], running)
+            self.adapt(running, errors[block], aside[block])
+        score = (score + uniform_filter1d(score, self.config.smoothing, mode="mirror")) / 2
+        return Evidence(score, score, by_channel)

@@ -1,0 +1,130 @@
+"""Measure a detector on labelled files, with chance beside it."""
+
+import io
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from offbeat.data import storage
+from offbeat.data.arrays import Flags, Floats, interpolate_gaps
+from offbeat.data.options import ReadOptions
+from offbeat.data.reader import SUFFIXES, read
+from offbeat.data.series import name_some
+from offbeat.data.storage import Location
+from offbeat.detectors.contract import Detector
+from offbeat.detectors.streams.engine import Arrival
+from offbeat.detectors.streams.stream import engine_for
+from offbeat.errors import InputError
+from offbeat.metrics import flags as by_flags
+from offbeat.metrics import ranking
+
+Protocol: TypeAlias = Literal["zero-shot", "history", "causal"]
+
+INDEX = "index.csv"
+MEASURES = ("VUS-PR", "VUS-ROC", "AUC-PR", "AUC-ROC", "F1", "event F1", "affiliation F1", "adjusted F1")
+AS_GIVEN = ReadOptions(counters=(), fill_gaps=False)
+"""Benchmarks compare detectors on the same rows."""
+_TSB_AD_NAME = re.compile(r"\d+_(?P<source>.+?)_id_.*_tr_(?P<train_rows>\d+)_")
+
+
+@dataclass(frozen=True)
+class Case:
+    file: str
+    suite: str
+    source: str
+    train_rows: int
+    values: Floats
+    labels: Flags
+
+
+def read_cases(folder: Location, suite: str | None = None) -> Iterator[Case]:
+    """The files in the folder's `index.csv`, or else all its files, with sources and history from TSB-AD's names."""
+    for entry in _entries(folder, suite):
+        try:
+            table = read(storage.join(folder, entry["file"]), AS_GIVEN)
+            if table.labels is None or not table.labels.any() or len(table.series) > 1:
+                raise InputError("It needs one series, and a `label` column that marks at least one row.")
+        except InputError as error:
+            raise InputError(f"{entry['file']}: {error}") from None
+        (series,) = table.series
+        kind = entry.get("suite") or ("univariate" if len(series.channels) == 1 else "multivariate")
+        if suite in (None, kind):
+            source, train_rows = entry.get("source", "all"), int(entry.get("train_rows", 0))
+            yield Case(entry["file"], kind, source, train_rows, series.values, table.labels[series.rows])
+
+
+def evaluate(cases: list[Case], create: Callable[[], Detector], protocol: Protocol) -> Iterator[dict[str, object]]:
+    """A record for each case: the measures, the same for random scores, and times. Labels reach no detector."""
+    started = time.perf_counter()
+    replayed = _replay(cases, create()) if protocol == "causal" else {}
+    seconds_per_point = (time.perf_counter() - started) / sum(case.values.size for case in cases)
+    for case in cases:
+        detector, started = create(), time.perf_counter()
+        if protocol == "history":
+            if not case.train_rows:
+                raise InputError(f"{case.file} has no history: give train_rows in {INDEX}, or _tr_N_ in its name.")
+            detector.fit(case.values[: case.train_rows])
+        fitted = time.perf_counter()
+        scores = replayed[case.file] if replayed else detector.decision_function(case.values)
+        seconds = seconds_per_point * case.values.size if replayed else time.perf_counter() - fitted
+        yield record(case, scores, scores > 1, fitted - started, seconds)
+
+
+def record(case: Case, scores: Floats, flags: Flags, fit_seconds: float, seconds: float) -> dict[str, object]:
+    buffer = ranking.buffer_for(interpolate_gaps(case.values[:, 0]))
+    # Chance flags as many rows as the detector did, at random.
+    random = ranking.untie(np.zeros(len(scores)))
+    chance = measure(case.labels, random, random > len(scores) - flags.sum(), buffer)
+    return (
+        {"file": case.file, "suite": case.suite, "source": case.source}
+        | measure(case.labels, ranking.untie(scores), flags, buffer)
+        | {f"chance {name}": value for name, value in chance.items()}
+        | {"points": case.values.size, "fit seconds": fit_seconds, "seconds": seconds}
+    )
+
+
+def measure(labels: Flags, scores: Floats, flags: Flags, buffer: int) -> dict[str, float]:
+    by_flag = (by_flags.point_f1, by_flags.event_f1, by_flags.affiliation_f1, by_flags.point_adjusted_f1)
+    values = [*ranking.vus(labels, scores, buffer), *ranking.auc(labels, scores), *(f1(labels, flags) for f1 in by_flag)]
+    return dict(zip(MEASURES, values, strict=True))
+
+
+def summarise(records: pd.DataFrame) -> pd.DataFrame:
+    """Means over files: for each source, and for each suite with chance under it."""
+    rows = []
+    for suite, files in records.groupby("suite", sort=False):
+        for source, group in [*files.groupby("source"), ("overall", files)]:
+            figures = {"chance VUS-PR": group["chance VUS-PR"].mean(), "points/s": group.points.sum() / group.seconds.sum()}
+            rows.append({"suite": suite, "source": source, "files": len(group), **group[list(MEASURES)].mean(), **figures})
+        chance = {name: files[f"chance {name}"].mean() for name in MEASURES}
+        rows.append({"suite": suite, "source": "chance", "files": len(files), **chance})
+    return pd.DataFrame(rows)
+
+
+def _entries(folder: Location, suite: str | None) -> list[dict[str, str]]:
+    if storage.exists(index := storage.join(folder, INDEX)):
+        table = pd.read_csv(io.BytesIO(storage.read_bytes(index)), dtype="str", keep_default_na=False)
+        if "file" not in table:
+            raise InputError(f"{index} needs a `file` column; `suite`, `source` and `train_rows` are optional.")
+        if suite and "suite" in table and suite not in set(table.suite):
+            raise InputError(f"There is no suite {suite!r}. Choose from {name_some(table.suite.unique())}.")
+        return [entry for entry in table.to_dict("records") if suite in (None, entry.get("suite", suite))]
+    names = [name for name in storage.list_files(folder) if name.lower().endswith(SUFFIXES)]
+    return [{"file": name} | (found.groupdict() if (found := _TSB_AD_NAME.search(name)) else {}) for name in names]
+
+
+def _replay(cases: list[Case], detector: Detector) -> dict[str, Floats]:
+    """Files with the same number of channels advance together, which is quicker and changes no score."""
+    scores = {}
+    for channels in {case.values.shape[1] for case in cases}:
+        members = [case for case in cases if case.values.shape[1] == channels]
+        detector.column_order(channels, None)
+        engine = engine_for(detector, channels)
+        found = engine.advance([Arrival(engine.new_state(), case.values) for case in members])
+        scores |= {case.file: assessment.score for case, assessment in zip(members, found, strict=True)}
+    return scores

@@ -1,0 +1,30 @@
+from functools import cache
+
+import pytest
+from hypothesis import settings
+
+import offbeat
+from offbeat.detectors.registry import DETECTORS
+from samples import sines
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+BRIEF = {"dada": {}, "anomaly-transformer": {"steps": 250}, "mad-gan": {"steps": 600}, "maf-lstm": {"steps": 400}}
+
+
+@cache
+def _fitted(name):
+    return offbeat.create(name, **BRIEF.get(name, {})).fit(sines(3000, seed=99))
+
+
+@pytest.fixture(params=DETECTORS)
+def fitted(request):
+    """Each registered detector, fitted on three sines. Tests must not change it."""
+    return _fitted(request.param)
+
+
+@pytest.fixture(params=["zero-shot", *DETECTORS])
+def ready(request):
+    """The shipped DADA as it comes, and each detector fitted."""
+    return offbeat.load() if request.param == "zero-shot" else _fitted(request.param)

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import offbeat
+from offbeat import InputError
+from offbeat.detectors.streams.engine import Arrival
+from offbeat.detectors.streams.stream import engine_for
+from offbeat.metrics.flags import count_alarms
+from samples import frame, sines, spiked
+
+
+def replay(detector, values, chunk=None):
+    stream, chunk = detector.stream(), chunk or len(values)
+    return np.concatenate([stream.update(values[start : start + chunk]) for start in range(0, len(values), chunk)])
+
+
+def rough(rows=420):
+    values = spiked(sines(rows), 350)
+    values[:3, 1] = values[150, 0] = values[200:230, 2] = np.nan
+    return values
+
+
+@pytest.mark.parametrize("chunk", [1, 7])
+def test_chunking_changes_no_score(ready, chunk):
+    np.testing.assert_allclose(replay(ready, rough(), chunk), replay(ready, rough()), atol=1e-4)
+
+
+def test_later_rows_change_no_score(ready):
+    other = rough()
+    other[301:] *= 50
+    np.testing.assert_allclose(replay(ready, other)[:301], replay(ready, rough())[:301], atol=1e-4)
+
+
+def test_only_the_first_rows_are_unscored(ready):
+    unscored = np.isnan(replay(ready, rough()))
+    assert unscored.sum() <= 200
+    assert not unscored[unscored.sum() :].any()
+
+
+def test_a_spike_alarms_on_its_own_row_and_a_gap_does_not(ready):
+    values = spiked(sines(1000), 900)
+    values[600:630] = np.nan
+    assert np.flatnonzero(replay(ready, values) > 1)[0] == 900
+
+
+def test_streams_advanced_together_score_as_they_do_alone(ready):
+    engine, series = engine_for(ready, 3), [sines(300, seed=1) * 2, rough(), sines(45)]
+    together = engine.advance([Arrival(engine.new_state(), values) for values in series])
+    np.testing.assert_allclose(together[1].score, replay(ready, rough()), atol=1e-4)
+
+
+def test_a_dumped_state_carries_on_and_never_grows(ready):
+    engine, values = engine_for(ready, 3), rough()
+    engine.advance([Arrival(state := engine.new_state(), values[:333])])
+    assert len(engine.dump(state)) == len(engine.dump(engine.new_state()))
+    (rest,) = engine_for(ready, 3).advance([Arrival(engine.load(engine.dump(state)), values[333:])])
+    np.testing.assert_allclose(rest.score, replay(ready, values)[333:], atol=1e-4)
+
+
+def test_a_new_level_is_accepted(ready):
+    values = sines()
+    values[1000:] += 10
+    flags = replay(ready, values) > 1
+    assert flags[1000]
+    assert not flags[1500:].any()
+
+
+def test_dada_finds_a_spike_on_the_new_level():
+    values = spiked(sines(), 1800)
+    values[1000:] += 10
+    flags = replay(offbeat.load(), values) > 1
+    assert flags[1800]
+    assert count_alarms(flags) == 2
+
+
+def test_a_huge_spike_does_not_deafen_dada():
+    values = spiked(spiked(sines(), 700, size=1e6), 760, 1200, size=1.5)
+    assert (replay(offbeat.load(), values)[[700, 760, 1200]] > 1).all()
+
+
+def test_other_weights_give_other_stream_scores():
+    other = offbeat.load()
+    torch.nn.init.constant_(other.network.head[-1].bias, 1)
+    assert np.nanmax(np.abs(replay(other, sines(400)) - replay(offbeat.load(), sines(400)))) > 0.05
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e9)])
+def test_units_do_not_matter(factor, offset):
+    detector = offbeat.load()
+    np.testing.assert_allclose(replay(detector, rough() * factor + offset), replay(detector, rough()), atol=1e-3)
+
+
+def test_a_greater_change_of_a_constant_scores_higher():
+    values = np.full(1600, 5.0)
+    values[1000] += 1
+    values[1400] += 300
+    scores = replay(offbeat.load(), values)
+    assert scores[1400] > scores[1000] > 1 > np.nanmax(scores[:1000])
+
+
+def test_a_counter_is_scored_as_a_rate():
+    rates = np.random.default_rng(0).poisson(20, 1500).astype(float)
+    rates[1200] += 200
+    totals = rates.cumsum()
+    totals[700:] -= totals[700]
+    assert np.flatnonzero(replay(offbeat.load(), totals) > 1)[0] == 1200
+
+
+def test_timestamps_show_absent_samples():
+    table = frame(sines(1000)).drop(range(600, 625))
+    assert (offbeat.load().stream().update(table) > 1).any()
+    assert not (offbeat.load().stream().update(table, table.timestamp) > 1).any()
+
+
+def test_refused_rows_leave_the_stream_as_it_was():
+    table, detector = frame(sines(300)), offbeat.load()
+    stream = detector.stream()
+    stream.update(table[:200], table.timestamp[:200])
+    with pytest.raises(InputError, match="earlier than the one before"):
+        stream.update(table[:5], table.timestamp[:5])
+    with pytest.raises(InputError, match="has 3 channels"):
+        stream.update(sines(5, 2))
+    scores = stream.update(table[["c", "a", "b"]][200:299], table.timestamp[200:299])
+    last = stream.update(sines(300)[-1].tolist(), [pd.Timestamp(table.timestamp[299]).isoformat()])
+    np.testing.assert_allclose([*scores, *last], replay(detector, table)[200:], atol=1e-4)
