@@ -10,7 +10,7 @@ from samples import sines
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-BRIEF = {"dada": {}, "anomaly-transformer": {"steps": 250}, "mad-gan": {"steps": 600}, "maf-lstm": {"steps": 400}}
+BRIEF = {"dada": {}, "anomaly-transformer": {"steps": 250}, "mad-gan": {}, "maf-lstm": {"steps": 400}}
 
 
 @cache

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import offbeat
 from offbeat import InputError
@@ -82,7 +81,7 @@ def test_a_huge_spike_does_not_deafen_dada():
 
 def test_other_weights_give_other_stream_scores():
     other = offbeat.load()
-    torch.nn.init.constant_(other.network.head[-1].bias, 1)
+    other.reset_network()
     assert np.nanmax(np.abs(replay(other, sines(400)) - replay(offbeat.load(), sines(400)))) > 0.05
 
 

@@ -41,7 +41,9 @@ def test_a_datetime_index_gives_the_times():
     assert peaks(series) == [series.index[900]]
 
 
-@pytest.mark.parametrize("values", [sines(), np.random.default_rng(0).normal(size=2000), np.full(500, 7.0), np.arange(900.0)])
+@pytest.mark.parametrize(
+    "values", [sines(), np.random.default_rng(0).normal(size=2000), np.full(500, 7.0), np.arange(900.0)]
+)
 def test_clean_data_has_no_event(values):
     assert peaks(values) == []
 
@@ -112,7 +114,9 @@ def test_a_channel_that_peaks_without_the_others_is_named_first(regular):
     rng = np.random.default_rng(0)
     centres = np.arange(50, 3000, 100) + (0 if regular else rng.integers(-30, 30, 30))
     rows = np.arange(3000)[:, None]
-    values = np.exp(-(((rows - np.delete(centres, [] if regular else 20)) / 3) ** 2)).sum(1)[:, None] + rng.normal(0, 0.05, (3000, 4))
+    values = np.exp(-(((rows - np.delete(centres, [] if regular else 20)) / 3) ** 2)).sum(1)[:, None] + rng.normal(
+        0, 0.05, (3000, 4)
+    )
     lone = 2000 if regular else centres[20]
     values[:, 2] += np.exp(-(((rows[:, 0] - lone) / 3) ** 2))
     events = offbeat.detect(values).events

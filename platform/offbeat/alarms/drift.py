@@ -7,13 +7,16 @@ from offbeat.alarms.spot import BLOCK_ROWS, block_maxima
 from offbeat.data.arrays import Floats
 
 TRAILING_BLOCKS = 15
-HEADROOM = 1.3
-"""Scores that sit higher also swing more."""
+SWINGS = 5
+"""Scores that sit higher also swing more, so the line clears this many of their swings."""
 
 
 def lift(trailing_maxima: Floats, floor: Floats | float) -> Floats:
     """How far the line rises, given block maxima (..., TRAILING_BLOCKS). It takes most of them to move it."""
-    return HEADROOM * np.maximum(np.median(np.nan_to_num(trailing_maxima, nan=-np.inf), -1) - floor, 0)
+    ascending = np.sort(np.nan_to_num(trailing_maxima))
+    middle, high = ascending[..., TRAILING_BLOCKS // 2], ascending[..., -3]
+    rise = np.maximum(middle - floor, 0)
+    return rise + np.minimum(SWINGS * (high - middle), rise)
 
 
 def lift_along(scores: Floats, floor: float) -> Floats:

@@ -34,7 +34,9 @@ class Rules:
         try:
             duration = int(text) if (text := str(min_duration)).isdigit() else pd.Timedelta(min_duration)
         except ValueError:
-            raise InputError(f"Cannot read the duration {min_duration!r}. Give rows, or a span such as 15min.") from None
+            raise InputError(
+                f"Cannot read the duration {min_duration!r}. Give rows, or a span such as 15min."
+            ) from None
         return cls(Budget.parse(budget), direction, min_deviation, duration)
 
     def min_rows(self, step: pd.Timedelta | None) -> float:

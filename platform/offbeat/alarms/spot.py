@@ -57,7 +57,11 @@ def fit_tails(maxima: Floats, prior: Tail | None = None) -> Tail:
     scale = np.nan_to_num(sorted_share(excesses, count, 0.5)) / MEDIAN_EXCESS
 
     # With neither a prior nor peaks, the floor's size is the only unit there is.
-    prior_scale = prior.scale if prior else np.maximum(scale, 0.1 * np.abs(floor) * SCALE_PRIOR_PEAKS / (count + SCALE_PRIOR_PEAKS))
+    prior_scale = (
+        prior.scale
+        if prior
+        else np.maximum(scale, 0.1 * np.abs(floor) * SCALE_PRIOR_PEAKS / (count + SCALE_PRIOR_PEAKS))
+    )
     prior_shape = prior.shape if prior else USUAL_SHAPE
 
     def towards(estimate: Floats, prior_value: Any, weight: int) -> Floats:

@@ -47,16 +47,16 @@ class Workers:
         return ScalingConfig(num_workers=self.count, use_gpu=gpu, resources_per_worker=resources), threads
 
 
-def train_on_ray(
-    detector: Detector, feed: Feed, workers: Workers, runs: str, observe: Observer | None = None
-) -> None:
+def train_on_ray(detector: Detector, feed: Feed, workers: Workers, runs: str, observe: Observer | None = None) -> None:
     """Update the detector's weights in place.
 
     A run in the folder `runs` with the same settings, starting weights and data is resumed.
     """
     runtime.require_shared(runs)
     manifest, tensors = detector.export()
-    identity = hashlib.sha256(repr((manifest.settings, manifest.tensors_sha256, feed.fingerprint())).encode()).hexdigest()
+    identity = hashlib.sha256(
+        repr((manifest.settings, manifest.tensors_sha256, feed.fingerprint())).encode()
+    ).hexdigest()
     scaling, threads = workers.scaling()
     run = RunConfig(
         name=identity[:16],

@@ -94,7 +94,9 @@ class _Quantities:
         mark = mark or "point"
         if _count(misfits := pc.and_not(self.found, self.fits[mark])):
             self._refuse(misfits, f"does not have a decimal {mark} like the rest. Mend it, or set --decimal")
-        units = pc.unique(pc.binary_join_element_wise(*map(self._part, ("currency", "unit")), _EMPTY).filter(self.found))
+        units = pc.unique(
+            pc.binary_join_element_wise(*map(self._part, ("currency", "unit")), _EMPTY).filter(self.found)
+        )
         if len(named := [unit for unit in units.to_pylist() if unit]) > 1:
             raise InputError(
                 f"Column {self.name!r} is formatted with varying units ({name_some(named)}). "

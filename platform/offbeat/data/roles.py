@@ -124,4 +124,6 @@ def _is_filler(name: str, column: Numbers, channels: list[str]) -> bool:
         return False
     steps = np.diff(values)
     counts_rows = len(steps) > 1 and np.mean(np.abs(steps) == 1) > 0.98 and abs(np.sign(steps).mean()) > 0.96
-    return not (values % 1).any() and (counts_rows or (plain in names.ROW_COUNTERS and len(np.unique(values)) == len(values)))
+    return not (values % 1).any() and (
+        counts_rows or (plain in names.ROW_COUNTERS and len(np.unique(values)) == len(values))
+    )

@@ -14,7 +14,9 @@ EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 """Each unit with the least value that it is taken for: 1973 onwards."""
 COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![.\d])|\d{8}T\d|\d{4}-\d\d$|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d\d?-[A-Za-z]{3}-\d\d")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![.\d])|\d{8}T\d|\d{4}-\d\d$|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d\d?-[A-Za-z]{3}-\d\d"
+)
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$")
 _OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _NUMERIC_DATE = re.compile(r"\d{1,2}([-/.])\d{1,2}\1(\d{4}|\d\d)(?!\d)")
@@ -65,7 +67,9 @@ def _from_numbers(numbers: pd.Series) -> pd.Series:
         return numbers.astype(float)
     digits = str(int(min(typical, 1e20)))
     if len(digits) in COMPACT_FORMATS and digits.startswith(("19", "20")) and not (numbers % 1).any():
-        compact = pd.to_datetime(numbers.astype("Int64").astype("str"), format=COMPACT_FORMATS[len(digits)], errors="coerce")
+        compact = pd.to_datetime(
+            numbers.astype("Int64").astype("str"), format=COMPACT_FORMATS[len(digits)], errors="coerce"
+        )
         if compact.isna().equals(numbers.isna()):
             return compact
     unit = next((unit for unit, least in EPOCH_UNITS.items() if typical >= least), None)

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offbeat.data.arrays import Floats
-from offbeat.detectors.trained.windowed import WindowConfig, Windowed, WindowNetwork
+from offbeat.detectors.trained.network import WindowNetwork
+from offbeat.detectors.trained.windowed import WindowConfig, Windowed
 from offbeat.detectors.training import Batch
 
 LEAST_PROBABILITY = 1e-4
-SOFTMAX_TEMPERATURE = 50
 
 
 class AnomalyTransformerConfig(WindowConfig):
@@ -22,7 +22,7 @@ class AnomalyTransformerConfig(WindowConfig):
         "default": {},
         "paper": {
             **{"window": 100, "layers": 3, "width": 512, "heads": 8, "learning_rate": 1e-4},
-            **{"weighting": "softmax", "smoothing": 1},
+            **{"weighting": "softmax", "sharpness": 50, "smoothing": 1},
         },
         "debug": {"window": 32, "width": 16, "heads": 2, "layers": 1, "steps": 10, "rounds": 2},
     }
@@ -40,6 +40,9 @@ class AnomalyTransformerConfig(WindowConfig):
     layers: int = Field(2, ge=1)
     discrepancy_weight: float = Field(3.0, ge=0, description="The paper's lambda.")
     weighting: Literal["exp", "softmax"] = Field("exp", description="softmax is the authors' code; exp their paper.")
+    sharpness: float = Field(
+        0.25, ge=0, description="Multiplies the discrepancy in the score; at 1 its noise dominates."
+    )
     steps: int = Field(500, ge=1)
     batch_size: int = Field(32, ge=1)
 
@@ -56,7 +59,11 @@ class AnomalyAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.project, self.sigma, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, heads), nn.Linear(width, width)
+        self.project, self.sigma, self.merge = (
+            nn.Linear(width, 3 * width),
+            nn.Linear(width, heads),
+            nn.Linear(width, width),
+        )
         self.feed_forward = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
         self.after_attention, self.after_feed_forward = nn.LayerNorm(width), nn.LayerNorm(width)
 
@@ -105,8 +112,8 @@ class AnomalyTransformerNetwork(WindowNetwork):
 
     def errors(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         rebuilt, series, prior = self(windows)
-        gap = discrepancy(prior, series)
-        weight = (-gap).exp() if self.config.weighting == "exp" else (-SOFTMAX_TEMPERATURE * gap).softmax(1)
+        closeness = -self.config.sharpness * discrepancy(prior, series)
+        weight = closeness.exp() if self.config.weighting == "exp" else closeness.softmax(1)
         return (rebuilt - windows).abs(), weight
 
 

@@ -41,7 +41,9 @@ def check_model_destination(folder: Location) -> None:
     """A model may replace a model, but not somebody's other `config.json`."""
     if storage.exists(folder) and not storage.is_folder(folder):
         raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
-    if storage.exists(manifest := storage.join(folder, MANIFEST)) and b"tensors_sha256" not in storage.read_bytes(manifest):
+    if storage.exists(manifest := storage.join(folder, MANIFEST)) and b"tensors_sha256" not in storage.read_bytes(
+        manifest
+    ):
         raise InputError(f"{folder} holds a {MANIFEST} that is not a model's. Choose another folder.")
 
 

@@ -9,11 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offbeat.data.arrays import Floats
-from offbeat.detectors.trained.windowed import WindowConfig, Windowed, WindowNetwork
+from offbeat.detectors.trained.network import WindowNetwork
+from offbeat.detectors.trained.windowed import WindowConfig, Windowed
 from offbeat.detectors.training import Batch
 
 ROUNDING = 0.25
-"""Rounds the corner of |x|. With a corner, the last bit of a float could send an inversion down another path."""
+"""Rounds the corner of |x|. With a corner, a fixed step would hop back and forth over the best fit."""
 MOMENTUM = 0.5
 
 
@@ -28,7 +29,7 @@ class MadGanConfig(WindowConfig):
         "hidden": [16, 32, 64],
         "latent": [2, 4, 8, 15],
         "residual_share": [0.7, 0.9, 1.0],
-        "learning_rate": {"low": 3e-4, "high": 5e-3, "log": True},
+        "learning_rate": {"low": 3e-4, "high": 1e-2, "log": True},
     }
 
     window: int = Field(24, ge=4, le=2048)
@@ -36,11 +37,11 @@ class MadGanConfig(WindowConfig):
     latent: int = Field(4, ge=1, description="Latent values per row.")
     residual_share: float = Field(0.9, ge=0, le=1, description="The paper's lambda: the residual's share of the score.")
     inversion_steps: int = Field(12, ge=1)
-    inversion_rate: float = Field(0.5, gt=0)
+    inversion_rate: float = Field(0.2, gt=0)
     tolerance: float = Field(0.02, ge=0, description="The mean residual at which a window's inversion stops.")
     steps: int = Field(1200, ge=1)
-    patience: int = Field(6, ge=0)
-    learning_rate: float = Field(2e-3, gt=0)
+    patience: int = Field(8, ge=0)
+    learning_rate: float = Field(6e-3, gt=0)
 
 
 class Recurrent(nn.Module):
@@ -51,11 +52,13 @@ class Recurrent(nn.Module):
         self.lstm, self.output = nn.LSTM(inputs, hidden, batch_first=True), nn.Linear(hidden, outputs)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.output(self.lstm(rows)[0]).float()
+        return self.output(self.lstm(rows)[0]).to(rows.dtype)
 
 
 class MadGanNetwork(WindowNetwork):
     start: Tensor
+    stream_dtype = torch.float64  # inversion magnifies rounding a thousandfold, and chunking would show
+    betas = (0.5, 0.99)  # more momentum makes the two players circle each other
 
     def __init__(self, config: MadGanConfig, channels: int) -> None:
         super().__init__()
@@ -113,4 +116,4 @@ class MadGan(Windowed[MadGanConfig, MadGanNetwork]):
 
     def combine(self, errors: Floats, aside: Floats, running: Any) -> tuple[Floats, Floats]:
         errors, share = np.nan_to_num(errors), self.config.residual_share
-        return share * errors.mean(-1) + (1 - share) * aside, errors
+        return share * np.sqrt(np.square(errors).mean(-1)) + (1 - share) * aside, errors

@@ -12,7 +12,8 @@ from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.data.arrays import Floats
 from offbeat.data.periods import main_period
 from offbeat.detectors.scaling import filled
-from offbeat.detectors.trained.windowed import WindowConfig, Windowed, WindowNetwork
+from offbeat.detectors.trained.network import WindowNetwork
+from offbeat.detectors.trained.windowed import WindowConfig, Windowed
 from offbeat.detectors.training import Batch
 
 LONGEST_CHOSEN_SCALE = 96
@@ -39,7 +40,9 @@ class MafLstmConfig(WindowConfig):
     hidden: int = Field(32, ge=1)
     fusion: Literal["attention", "equal"] = "attention"
     distance: Literal["mahalanobis", "euclidean"] = "mahalanobis"
-    adaptation_rows: int = Field(0, ge=0, description="Keep the covariance to about this many unflagged rows; 0 fixes it.")
+    adaptation_rows: int = Field(
+        0, ge=0, description="Keep the covariance to about this many unflagged rows; 0 fixes it."
+    )
     steps: int = Field(1500, ge=1)
     learning_rate: float = Field(4e-3, gt=0)
 
@@ -63,7 +66,9 @@ class MafLstmNetwork(WindowNetwork):
 
     def forward(self, past: Tensor) -> tuple[Tensor, Tensor]:
         """The next row (windows, channels), and the scales' weights (windows, scales)."""
-        states = torch.stack([lstm(past[:, -scale:])[0][:, -1] for lstm, scale in zip(self.branches, self.scales, strict=True)], 1)
+        states = torch.stack(
+            [lstm(past[:, -scale:])[0][:, -1] for lstm, scale in zip(self.branches, self.scales, strict=True)], 1
+        )
         weights = (torch.zeros_like(states[..., :1]) if self.attention is None else self.attention(states)).softmax(1)
         return self.output((weights * states).sum(1)).float(), weights[..., 0]
 
@@ -102,7 +107,10 @@ class MafLstm(Windowed[MafLstmConfig, MafLstmNetwork]):
         return {name: self.fitted[name].numpy().copy() for name in names}
 
     def combine(self, errors: Floats, aside: Floats, running: Any) -> tuple[Floats, Floats]:
-        mean, precision = (running[name] if self.config.adaptation_rows else self.fitted[name].numpy() for name in ("mean", "precision"))
+        mean, precision = (
+            running[name] if self.config.adaptation_rows else self.fitted[name].numpy()
+            for name in ("mean", "precision")
+        )
         if self.config.distance == "euclidean":
             terms = np.square(np.nan_to_num(errors))
         else:
@@ -113,7 +121,7 @@ class MafLstm(Windowed[MafLstmConfig, MafLstmNetwork]):
     def adapt(self, running: Any, errors: Floats, aside: Floats) -> None:
         if not self.config.adaptation_rows:
             return
-        line = self.causal().prior(errors.shape[-1]).level(DEFAULT_EVENTS_PER_ROW)
+        line = self.causal_tail.level(DEFAULT_EVENTS_PER_ROW)
         quiet = (self.combine(errors, aside, running)[0] <= line) & ~np.isnan(errors).all(-1)
         shares = quiet[..., None] / max(self.config.adaptation_rows, errors.shape[-2])
         offsets = np.nan_to_num(errors - running["mean"])

@@ -8,8 +8,8 @@ from offbeat.data.gaps import disguise_gaps
 SAMPLE_ROWS = 50_000
 LINEAR_RANGES = 3.0
 MIN_SKEW = 1.4
-MIN_CROSSING_RATE = 0.3
-"""Independent values cross their median at every second row."""
+MAX_PERSISTENCE = 0.2
+"""In noise, one high value makes the next hardly likelier to be high."""
 
 
 def filled(channels: Floats) -> Floats:
@@ -37,11 +37,11 @@ def centre_and_range(channels: Floats) -> tuple[Floats, Floats]:
 
 
 def tame(channels: Floats, centre: Floats, size: Floats) -> Floats:
-    """Float32 in units of `size`: linear near the centre and logarithmic far from it, so order is always kept."""
+    """Float32 in units of `size`: linear near the centre and doubly logarithmic far from it, so order is always kept."""
     with np.errstate(over="ignore"):
         scaled = ((channels - centre) / size).clip(-1e30, 1e30).astype(np.float32)
     if (far := np.abs(scaled) > LINEAR_RANGES).any():
-        scaled[far] = np.copysign(LINEAR_RANGES * (1 + np.log(np.abs(scaled[far]) / LINEAR_RANGES)), scaled[far])
+        scaled[far] = np.copysign(LINEAR_RANGES + np.log1p(np.log1p(np.abs(scaled[far]) - LINEAR_RANGES)), scaled[far])
     return scaled
 
 
@@ -53,8 +53,10 @@ def skew_of_noise(channels: Floats) -> tuple[Floats, Floats, Floats]:
     low, middle, high = quantiles(channels, [0.1, 0.5, 0.9])
     below, above = middle - low, high - middle
     ratio = np.divide(above, below, out=np.where(above > 0, 2.0, 1.0), where=below > 0)  # 2 suits sparse counts
-    upper = channels > middle
-    noisy = np.mean(upper[:, 1:] != upper[:, :-1], 1, keepdims=True) > MIN_CROSSING_RATE
+    top = channels >= high
+    noisy = (top[:, 1:] & top[:, :-1]).sum(1, keepdims=True) / top.sum(1, keepdims=True) - top.mean(
+        1, keepdims=True
+    ) < MAX_PERSISTENCE
     return middle, above, np.where(noisy & (ratio > MIN_SKEW), ratio, 1)
 
 

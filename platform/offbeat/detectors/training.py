@@ -57,6 +57,9 @@ Observer: TypeAlias = Callable[[Progress], None]
 class Network(nn.Module, ABC):
     """A detector's weights and losses. It knows nothing of optimisers or distribution."""
 
+    betas = (0.9, 0.98)
+    """Adam's."""
+
     def parts(self) -> dict[str, nn.Module]:
         """The modules that each get an optimiser, in the order they are updated."""
         return {"network": self}
@@ -82,7 +85,7 @@ class Trainer:
         self.rank, self.workers = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
         self.optimisers = {
             name: torch.optim.AdamW(
-                part.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay, fused=True
+                part.parameters(), config.learning_rate, network.betas, weight_decay=config.weight_decay, fused=True
             )
             for name, part in network.parts().items()
         }

@@ -90,7 +90,11 @@ def record(case: Case, scores: Floats, flags: Flags, fit_seconds: float, seconds
 
 def measure(labels: Flags, scores: Floats, flags: Flags, buffer: int) -> dict[str, float]:
     by_flag = (by_flags.point_f1, by_flags.event_f1, by_flags.affiliation_f1, by_flags.point_adjusted_f1)
-    values = [*ranking.vus(labels, scores, buffer), *ranking.auc(labels, scores), *(f1(labels, flags) for f1 in by_flag)]
+    values = [
+        *ranking.vus(labels, scores, buffer),
+        *ranking.auc(labels, scores),
+        *(f1(labels, flags) for f1 in by_flag),
+    ]
     return dict(zip(MEASURES, values, strict=True))
 
 
@@ -99,8 +103,13 @@ def summarise(records: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for suite, files in records.groupby("suite", sort=False):
         for source, group in [*files.groupby("source"), ("overall", files)]:
-            figures = {"chance VUS-PR": group["chance VUS-PR"].mean(), "points/s": group.points.sum() / group.seconds.sum()}
-            rows.append({"suite": suite, "source": source, "files": len(group), **group[list(MEASURES)].mean(), **figures})
+            figures = {
+                "chance VUS-PR": group["chance VUS-PR"].mean(),
+                "points/s": group.points.sum() / group.seconds.sum(),
+            }
+            rows.append(
+                {"suite": suite, "source": source, "files": len(group), **group[list(MEASURES)].mean(), **figures}
+            )
         chance = {name: files[f"chance {name}"].mean() for name in MEASURES}
         rows.append({"suite": suite, "source": "chance", "files": len(files), **chance})
     return pd.DataFrame(rows)

@@ -17,7 +17,9 @@ def detect(
     file: options.File,
     reading: ReadOptions,
     model: options.Model = None,
-    out: Annotated[str | None, typer.Option(metavar="FILE", help="Write each row's score, as .csv or .parquet.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write each row's score, as .csv or .parquet.")
+    ] = None,
     report: Annotated[str | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the events and notes as JSON.")] = False,
     budget: options.Budget = None,

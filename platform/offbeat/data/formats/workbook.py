@@ -25,7 +25,9 @@ def read_workbook(data: bytes, options: ReadOptions) -> pd.DataFrame:
     except CalamineError as error:
         raise InputError(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
     if len(tables := [sheet for sheet in sheets if sheet.height > 30]) > 1:
-        raise InputError(f"Several sheets hold data: {name_some(sheet.name for sheet in tables)}. Name one with --sheet.")
+        raise InputError(
+            f"Several sheets hold data: {name_some(sheet.name for sheet in tables)}. Name one with --sheet."
+        )
     sheet = max(sheets, key=lambda sheet: sheet.height)
     options.check_shape(sheet.height, sheet.width)
     rows = [[_text(cell) for cell in row] for row in sheet.to_python()]

@@ -1,6 +1,6 @@
 """DADA on streams: the memory judges every row, and the network looks back at the end of each block."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from offbeat.alarms.spot import BLOCK_ROWS, Tail, sorted_share
 from offbeat.data.arrays import Floats, Ints
 from offbeat.detectors.dada.descriptors import STATISTICS, windows_of
+from offbeat.detectors.dada.line import for_channels
 from offbeat.detectors.dada.memory import contrast
 from offbeat.detectors.dada.network import DadaNetwork
-from offbeat.detectors.dada.offline import over_channels, quieter_for
+from offbeat.detectors.dada.offline import over_channels
 from offbeat.detectors.evidence import Evidence, States
 from offbeat.detectors.scaling import centre_and_range, skew_of_noise, tame
 
@@ -65,7 +66,7 @@ class CausalDada:
         }
 
     def prior(self, channels: int) -> Tail:
-        return replace(PRIOR, scale=PRIOR.scale * quieter_for(channels))
+        return for_channels(PRIOR, channels)
 
     def score(self, states: States, rows: Floats, ages: Ints) -> Evidence:
         length = ages.shape[2]
@@ -73,12 +74,14 @@ class CausalDada:
         now = states["seen"][:, None, None, None] + np.arange(1, length + 1)
         usable_until = now - WIDTHS[:, None] - np.minimum(now // 4, DELAY)
         distances = _nearest(states, queries, states["stored_at"][..., None, :] > usable_until[..., None])
-        distances[np.isinf(distances) | (ages[:, :, None, None] < WIDTHS[:, None, None])] = np.nan
+        distances[np.isinf(distances) | (ages[:, :, None, None] <= WIDTHS[:, None, None])] = np.nan
         for name, piece in (("block", queries), ("distances", distances)):
             states[name] = np.concatenate([states[name][..., length:], piece], -1)
 
         ready = states["measured"] >= WARM_UP_BLOCKS
-        by_width = np.nan_to_num(contrast(distances, states["usual"], states["spread"]) * ready * DESCRIPTOR_WEIGHTS).sum(3)
+        by_width = np.nan_to_num(
+            contrast(distances, states["usual"], states["spread"]) * ready * DESCRIPTOR_WEIGHTS
+        ).sum(3)
         by_width /= states["skew"][..., None]
         network = NETWORK_WEIGHT * states["network"] * (ages >= BLOCK_ROWS)
         # The widest window stays novel long after a spike has passed, so it ranks but does not alarm.
@@ -129,9 +132,7 @@ def _nearest(states: States, queries: Floats, too_recent: NDArray[np.bool_]) -> 
     """The mean distance to the nearest windows in the bank, by statistics and by shape."""
     # In float64, since the product cancels most digits of a near match.
     weights = states["weights"].astype(np.float64)
-    queries, bank = (
-        (weights * part).reshape(*part.shape[:3], 2, STATISTICS, -1) for part in (queries, states["bank"])
-    )
+    queries, bank = ((weights * part).reshape(*part.shape[:3], 2, STATISTICS, -1) for part in (queries, states["bank"]))
     squares = -2 * queries.mT @ bank
     squares += np.einsum("...fb,...fb->...b", bank, bank)[..., None, :]
     np.copyto(squares, np.inf, where=too_recent[:, :, :, None])
@@ -142,7 +143,7 @@ def _nearest(states: States, queries: Floats, too_recent: NDArray[np.bool_]) -> 
 
 def _remember(states: States, ages: Ints) -> None:
     """Offer the block's windows to the bank, by reservoir sampling on a hash of their row numbers."""
-    whole = ages[:, :, None] >= WIDTHS[:, None]
+    whole = ages[:, :, None] > WIDTHS[:, None]
     number = states["offered"] + whole.cumsum(-1)
     states["offered"] = number[..., -1:]
     mixed = number.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
@@ -158,7 +159,9 @@ def _reweigh(states: States) -> None:
     statistics = np.where(np.isinf(states["stored_at"][..., None, :]), np.nan, states["bank"][..., :STATISTICS, :])
     ascending = np.sort(statistics).reshape(-1, BANK)
     counts = states["offered"].clip(max=BANK).repeat(STATISTICS)
-    low, high = (np.nan_to_num(sorted_share(ascending, counts, share)).reshape(statistics.shape[:4]) for share in (0.02, 0.98))
+    low, high = (
+        np.nan_to_num(sorted_share(ascending, counts, share)).reshape(statistics.shape[:4]) for share in (0.02, 0.98)
+    )
     span = high[..., SPAN, None] + 1e-3
     states["weights"][..., :STATISTICS, 0] = 4 / (high - low + 0.04 * span)
     states["weights"][..., STATISTICS:, 0] = 1 / span
@@ -172,7 +175,9 @@ def _adapt(states: States) -> None:
     states["measured"] += count[..., :1, :] >= BLOCK_ROWS // 4
     measured = states["measured"]
     rate = (count >= BLOCK_ROWS // 4) * np.maximum(2 / (measured + 1), 1 / ADAPTATION_BLOCKS)
-    capped = np.where(measured > WARM_UP_BLOCKS, np.minimum(distances, usual + 4 * spread + 0.2 * usual + 0.03), distances)
+    capped = np.where(
+        measured > WARM_UP_BLOCKS, np.minimum(distances, usual + 4 * spread + 0.2 * usual + 0.03), distances
+    )
     usual += rate * (np.nansum(capped, -1, keepdims=True) / count.clip(1) - usual)
     spread += rate * (1.6 * np.nansum(np.abs(capped - usual), -1, keepdims=True) / count.clip(1) - spread)
 

@@ -27,7 +27,15 @@ class DadaConfig(DetectorConfig):
             "memory_widths": (),
             "learning_rate": 1e-3,
         },
-        "debug": {"window": 256, "width": 32, "layers": 1, "pool": (4, 8, 16), "steps": 10, "rounds": 2, "batch_size": 8},
+        "debug": {
+            "window": 256,
+            "width": 32,
+            "layers": 1,
+            "pool": (4, 8, 16),
+            "steps": 10,
+            "rounds": 2,
+            "batch_size": 8,
+        },
     }
     search_space: ClassVar[dict[str, Any]] = {
         "pool": [[8, 16], [8, 16, 32], [8, 16, 32, 64], [4, 8, 16, 32, 48, 64]],

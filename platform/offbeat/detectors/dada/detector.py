@@ -1,7 +1,6 @@
 """DADA behind the detector contract."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -14,18 +13,14 @@ from offbeat.detectors.contract import Detector
 from offbeat.detectors.dada.causal import CausalDada
 from offbeat.detectors.dada.config import DadaConfig
 from offbeat.detectors.dada.feed import Segments, WindowFeed
+from offbeat.detectors.dada.line import alarm_line
 from offbeat.detectors.dada.network import DadaNetwork
-from offbeat.detectors.dada.offline import quieter_for, score_series
+from offbeat.detectors.dada.offline import score_series
 from offbeat.detectors.evidence import Evidence
 from offbeat.detectors.folder import SHIPPED, read_folder
 
 HISTORY_ROWS = 2**15
 CALIBRATION_SHAPE = (64, 4096)
-CEILING = 1.25
-"""A series' own tail may lift the line this far above the calibrated one. A heavier tail is made of incidents."""
-OVERSHADOWED_SHARE = 0.55
-OVERSHADOWING_LIMIT = 1.8
-"""Beside a strong incident, evidence under a share of it is not reported, unless it is this many lines high."""
 
 
 class Dada(Detector[DadaConfig, DadaNetwork]):
@@ -90,8 +85,4 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
         return CausalDada(self.network, self.history)
 
     def alarm_line(self, evidence: Evidence, events_per_row: float) -> float:
-        calibration = self.require_trained()
-        prior = replace(calibration, scale=calibration.scale * quieter_for(evidence.by_channel.any(0).sum()))
-        calibrated = prior.level(events_per_row)
-        own = np.clip(fit_tail(evidence.focus, prior).level(events_per_row), calibrated / 1.5, calibrated * CEILING)
-        return max(own, min(OVERSHADOWED_SHARE * evidence.focus.max(), OVERSHADOWING_LIMIT * calibrated))
+        return alarm_line(evidence, self.require_trained(), events_per_row)

@@ -9,7 +9,9 @@ from offbeat.detectors.scaling import quantiles
 
 HEAD_WEIGHT = 9.0
 POINT_WEIGHT = 0.5
-STRONGEST_WIDTH_SHARE = 0.6
+WIDTH_POWER = 0.2
+"""Wide windows average an anomaly with its surroundings, so their evidence is scaled up a little."""
+STRONGEST_WIDTH_SHARE = 0.5
 SMOOTHING_ROWS = 17
 UNSMOOTHED_SHARE = 0.3
 FOCUS_SOFTNESS = 4.0
@@ -24,7 +26,7 @@ def fuse(values: Floats, network: Floats, memory: dict[int, Floats]) -> tuple[Fl
     """
     rows = values.shape[1]
     smoothed = uniform_filter1d(network, SMOOTHING_ROWS, axis=1)
-    fine = HEAD_WEIGHT * (smoothed + UNSMOOTHED_SHARE * (network - smoothed)) + POINT_WEIGHT * _spikiness(values)
+    fine = HEAD_WEIGHT * (smoothed + UNSMOOTHED_SHARE * (network - smoothed)) + _spikiness(values)
     if not memory:
         return fine, fine
     cell = min(memory) // OVERLAP
@@ -33,7 +35,7 @@ def fuse(values: Floats, network: Floats, memory: dict[int, Floats]) -> tuple[Fl
     guide = np.maximum.reduce([guide[:, offset::cell] for offset in range(cell)])
     broad, placed = [], []
     for width, curve in memory.items():
-        broad.append(curve.repeat(width // OVERLAP // cell, 1)[:, :cells])
+        broad.append((curve * max(width / 32, 1) ** WIDTH_POWER).repeat(width // OVERLAP // cell, 1)[:, :cells])
         share = (FOCUS_SOFTNESS + guide) / (FOCUS_SOFTNESS + maximum_filter1d(guide, 2 * width // cell + 1, axis=1))
         placed.append(np.minimum(broad[-1], broad[-1] * share))
         guide = np.maximum(guide, placed[-1])
@@ -54,4 +56,4 @@ def _spikiness(values: Floats) -> Floats:
     high = np.minimum(np.maximum(first, second), np.maximum(third, fourth))
     residual = np.abs(values - values.clip(np.minimum(low, high), np.maximum(low, high)))
     (high,) = quantiles(residual, [0.85], most=2000)
-    return np.arcsinh((residual / (high + 0.01) - 1).clip(0) / 2)
+    return POINT_WEIGHT * np.arcsinh((residual / (high + 0.01) - 1).clip(0) / 2)

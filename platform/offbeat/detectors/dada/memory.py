@@ -23,8 +23,9 @@ HISTORY_SHARE = 0.4
 LEAST_SPREAD = 0.015
 RELATIVE_SPREAD = 0.1
 DEVIATION_SHARE = 0.25
-KNEE = 20.0
-DEVIATION_CAP = 100
+KNEE = 12.0
+BULK = 1.5
+DEVIATION_CAP = 2
 
 
 def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype) -> dict[int, Floats]:
@@ -52,9 +53,9 @@ def contrast(distances: Floats, usual: Floats, spread: Floats) -> Floats:
 
 
 def _usual(distances: Floats) -> tuple[Floats, Floats]:
-    usual, high = quantiles(distances, [0.5, 0.9], most=2000)
+    usual, high, cap = quantiles(distances, [0.5, 0.9, 0.99], most=2000)
     # Channels with many bursts get a wider spread; the cap keeps one huge burst from hiding the next.
-    deviation = np.minimum(distances, usual + DEVIATION_CAP * (high - usual + LEAST_SPREAD)).std(-1, keepdims=True)
+    deviation = np.minimum(distances, DEVIATION_CAP * cap).std(-1, keepdims=True)
     return usual, high - usual + DEVIATION_SHARE * deviation
 
 
@@ -76,8 +77,9 @@ def _distances(windows: Windows, bank: Windows, dtype: torch.dtype) -> Floats:
         return torch.cat([shapes, shapes / (statistics[..., 1:2] + 1e-3)])
 
     chosen = known_statistics.index_select(1, picks)
-    centre = chosen.mean(1, keepdim=True)
-    size = (chosen - centre).square().mean(1, keepdim=True).sqrt() + (1e-3 if bank is windows else 1e-2)
+    bulk = chosen.clamp(-BULK, BULK)  # one huge anomaly must not set the scale
+    centre = bulk.mean(1, keepdim=True)
+    size = (bulk - centre).square().mean(1, keepdim=True).sqrt() + (1e-3 if bank is windows else 1e-2)
     by_statistics = search((statistics - centre) / size, (chosen - centre) / size, shape_starts[picks], GROUPS)
     by_shape = search(both_sizes(shapes, statistics), both_sizes(known_shapes, known_statistics), shape_starts)
     distances = torch.cat([by_statistics, by_shape])[:, None]

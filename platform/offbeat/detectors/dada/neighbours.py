@@ -24,7 +24,9 @@ def own_blocks(queries: Tensor, references: Tensor, width: int) -> Tensor:
     return (blocks[:, :1] < queries + width) & (blocks[:, -1:] > queries - width)
 
 
-def nearest_distances(queries: Tensor, references: Tensor, left_out: Tensor | None, groups: int, dtype: torch.dtype) -> Tensor:
+def nearest_distances(
+    queries: Tensor, references: Tensor, left_out: Tensor | None, groups: int, dtype: torch.dtype
+) -> Tensor:
     """(batch, queries), for (batch, queries, features) and (batch, references, features).
 
     It is the mean over `groups` interleaved sets of blocks of the distance to the nearest reference in each.
@@ -54,7 +56,7 @@ def nearest_distances(queries: Tensor, references: Tensor, left_out: Tensor | No
 def _extend(vectors: Tensor, dtype: torch.dtype, query: bool) -> Tensor:
     """Append squared norms, so that one product gives squared distances, summed in float32 before any rounding."""
     rounded = vectors.to(dtype)
-    norm = rounded.float().square_().sum(2, keepdim=True)
+    norm = rounded.float().square().sum(2, keepdim=True)
     coarse = norm.to(dtype)
     parts, ones = [coarse, (norm - coarse).to(dtype)], [torch.ones_like(coarse)] * 2
     return torch.cat([rounded, *parts, *ones] if query else [-2 * rounded, *ones, *parts], 2)

@@ -21,7 +21,7 @@ def broken_relations(values: Floats, reference: Floats) -> Floats:
     surprise = np.abs(precision / np.sqrt(np.diag(precision))[:, None] @ standard)
     (high,) = quantiles(surprise, [0.98], most=4000)
     surprise /= np.maximum(high / 2.3, 1)
-    surprise -= 1.5 * np.abs(standard, out=standard) + MARGIN
+    surprise -= np.abs(standard, out=standard) + MARGIN
     return 4 * np.arcsinh(surprise.clip(0, out=surprise) / 4)
 
 

@@ -67,7 +67,9 @@ class Engine:
             history = causal.history[-PRIMING_ROWS:]
             self.advance([Arrival(self._fresh, history[len(history) % BLOCK_ROWS :])])
         # History teaches what is normal, but a new stream does not carry on from its last row.
-        for name, value in repair.initial(np.zeros(channels, bool) if counters is None else counters, causal.context).items():
+        for name, value in repair.initial(
+            np.zeros(channels, bool) if counters is None else counters, causal.context
+        ).items():
             self._fresh.view(self.dtype)[name] = value
 
     def new_state(self) -> State:
@@ -79,8 +81,12 @@ class Engine:
 
     def load(self, data: bytes) -> State:
         fields = safetensors.numpy.load(data)
-        if {name: value.shape[1:] for name, value in fields.items()} != {n: self.dtype[n].shape for n in self.dtype.names or ()}:
-            raise InputError("The stream's state was saved by another model or release. Delete the stream to start again.")
+        if {name: value.shape[1:] for name, value in fields.items()} != {
+            n: self.dtype[n].shape for n in self.dtype.names or ()
+        }:
+            raise InputError(
+                "The stream's state was saved by another model or release. Delete the stream to start again."
+            )
         return self._record(fields)
 
     def advance(self, arrivals: Sequence[Arrival]) -> list[Assessment]:
@@ -123,7 +129,9 @@ class Engine:
             subset = records if ended.all() else records[ended]
             self._end_block(subset.view(self.dtype)[:, 0])
             records[ended] = subset
-        for (arrival, result, span), record, score, by_channel in zip(pieces, records, scores, evidence.by_channel, strict=True):
+        for (arrival, result, span), record, score, by_channel in zip(
+            pieces, records, scores, evidence.by_channel, strict=True
+        ):
             arrival.state[:], result.score[span], result.by_channel[span] = record, score, by_channel
 
     def _end_block(self, states: States) -> None:
@@ -137,7 +145,9 @@ class Engine:
         # Alarms are not learned from in full, and the lift rather than the floor answers for a lasting rise.
         tails = fit_tails(np.minimum(states["maxima"], states["line"]), self.prior)
         calibrated = self.prior.level(self.events_per_row)
-        states["line"] = tails.level(self.events_per_row).clip(calibrated / LEEWAY, calibrated * LEEWAY).clip(1e-12)[:, None]
+        states["line"] = (
+            tails.level(self.events_per_row).clip(calibrated / LEEWAY, calibrated * LEEWAY).clip(1e-12)[:, None]
+        )
 
     def _record(self, fields: dict[str, Any]) -> State:
         record = np.zeros(1, self.dtype)

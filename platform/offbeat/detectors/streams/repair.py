@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.alarms.spot import BLOCK_ROWS
-from offbeat.data.arrays import Flags, Floats, Ints
+from offbeat.data.arrays import Flags, Floats
 from offbeat.data.counters import MIN_RISES, is_reset
 from offbeat.data.gaps import BRIDGED_ROWS
 from offbeat.detectors.evidence import States

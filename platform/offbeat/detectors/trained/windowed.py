@@ -1,30 +1,28 @@
-"""A detector whose network reads windows of all channels and says how far off each value is."""
+"""Scaling, calibration and scoring for detectors that train on the rows they are fitted to."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import astuple
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field
 from scipy.ndimage import uniform_filter1d
-from torch import Tensor
 
-from offbeat.alarms.spot import BLOCK_ROWS, fit_tail
+from offbeat.alarms.spot import BLOCK_ROWS, Tail, fit_tail
 from offbeat.data.arrays import Floats
 from offbeat.detectors.config import DetectorConfig, Precision
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.evidence import Evidence
-from offbeat.detectors.hardware import autocast, run_on_cores
 from offbeat.detectors.scaling import centre_and_range, filled, tame
 from offbeat.detectors.trained.causal import CausalWindows
 from offbeat.detectors.trained.feed import RowsFeed
-from offbeat.detectors.training import Network
+from offbeat.detectors.trained.network import BATCH_ROWS, WindowNetwork
 
 DEVIATIONS_PER_RANGE = 4
-BATCH_ROWS = 2**14
+COLD_ROWS = 8
 CALIBRATION_ROWS = (1024, 8192)
 """The alarm line comes from the held-back rows, topped up from those before them or cut down to this range."""
 
@@ -34,16 +32,6 @@ class WindowConfig(DetectorConfig):
     precision: Precision = "float32"
     validation_share: float = Field(0.2, gt=0, le=0.5, description="The last rows, held back to stop and calibrate.")
     smoothing: int = Field(33, ge=1, description="Offline, half of a score is its mean over this many rows.")
-
-
-class WindowNetwork(Network):
-    window: int
-    lead = 0
-    """The leading rows of a window, which are context and not scored."""
-
-    @abstractmethod
-    def errors(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        """For (windows, rows, channels): absolute errors of the scored rows, and one more figure for each row."""
 
 
 ConfigT = TypeVar("ConfigT", bound=WindowConfig)
@@ -69,7 +57,7 @@ class Windowed(Detector[ConfigT, NetworkT]):
 
     @property
     def min_rows(self) -> int:
-        return max(self.network.window - self.network.lead, 8)
+        return max(self.network.window - self.network.lead, COLD_ROWS)
 
     def prepare(self, values: Floats) -> None:
         centre, size = centre_and_range(filled(values.T))
@@ -89,30 +77,25 @@ class Windowed(Detector[ConfigT, NetworkT]):
         self.settle(errors[-held_back:])
         # A stream sees each row only as the last of its window, so its scores have a tail of their own.
         windows = torch.from_numpy(self._rows(recent)).unfold(0, window, 1).mT[-2 * CALIBRATION_ROWS[0] :]
-        newest = (part[:, -1] for part in self.run_network(windows, "float32"))
-        self.fitted["causal_tail"] = torch.tensor(astuple(fit_tail(self.combine(*newest, self.running())[0])), dtype=torch.float64)
+        newest = (part[:, -1] for part in self.network.run(windows))
+        self.fitted["causal_tail"] = torch.tensor(
+            astuple(fit_tail(self.combine(*newest, self.running())[0])), dtype=torch.float64
+        )
         self.calibration = fit_tail(self._evidence(errors, aside).focus)
 
     def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
         return [self._evidence(*self._errors(values)) for values in series]
 
     def causal(self) -> CausalWindows:
-        return CausalWindows(self)
+        return CausalWindows(self, copy.deepcopy(self.network).to(self.network.stream_dtype), self.causal_tail)
+
+    @property
+    def causal_tail(self) -> Tail:
+        return Tail(*self.fitted["causal_tail"].tolist())
 
     def scale(self, channels: Floats) -> Floats:
         """(..., channels, rows) in the network's units."""
         return DEVIATIONS_PER_RANGE * tame(channels, self.fitted["centre"].numpy(), self.fitted["size"].numpy())
-
-    def run_network(self, windows: Tensor, precision: str) -> tuple[Floats, Floats]:
-        device = next(self.network.parameters()).device
-
-        def run(batch: Tensor) -> list[Floats]:
-            with autocast(precision, device):
-                return [part.float().cpu().numpy() for part in self.network.errors(batch.contiguous().to(device))]
-
-        parts = run_on_cores([partial(run, batch) for batch in windows.split(max(1, BATCH_ROWS // windows.shape[1]))])
-        errors, aside = map(np.concatenate, zip(*parts, strict=True))
-        return errors, aside
 
     def _held_back(self, values: Floats) -> int:
         return round(self.config.validation_share * len(values))
@@ -125,12 +108,16 @@ class Windowed(Detector[ConfigT, NetworkT]):
         window, lead = self.network.window, self.network.lead
         rows = torch.from_numpy(np.pad(self._rows(values), ((lead, 0), (0, 0)), "edge"))
         scored = window - lead
-        tiled = self.run_network(rows.unfold(0, window, scored).mT, self.config.precision)
+        tiled = self.network.run(rows.unfold(0, window, scored).mT, self.config.precision)
         errors, aside = (part.reshape(-1, *part.shape[2:]) for part in tiled)
         if left := len(values) - len(errors):
-            last = self.run_network(rows[None, -window:], self.config.precision)
-            errors, aside = (np.concatenate([part, end[0, -left:]]) for part, end in zip((errors, aside), last, strict=True))
+            last = self.network.run(rows[None, -window:], self.config.precision)
+            errors, aside = (
+                np.concatenate([part, end[0, -left:]]) for part, end in zip((errors, aside), last, strict=True)
+            )
         errors[np.isnan(values)] = np.nan
+        if lead:  # the first rows are forecast from almost nothing
+            errors[:COLD_ROWS] *= np.linspace(0.2, 1, COLD_ROWS)[:, None]
         return errors, aside
 
     def _evidence(self, errors: Floats, aside: Floats) -> Evidence:
