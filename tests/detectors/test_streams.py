@@ -75,7 +75,7 @@ def test_dada_finds_a_spike_on_the_new_level():
 
 
 def test_a_huge_spike_does_not_deafen_dada():
-    values = spiked(spiked(sines(), 700, size=1e6), 760, 1200, size=1.5)
+    values = spiked(spiked(sines(channels=1), 700, size=1e6), 760, 1200, size=1)
     assert (replay(offbeat.load(), values)[[700, 760, 1200]] > 1).all()
 
 

@@ -11,15 +11,15 @@ SWINGS = 5
 """Scores that sit higher also swing more, so the line clears this many of their swings."""
 
 
-def lift(trailing_maxima: Floats, floor: Floats | float) -> Floats:
+def lift(trailing_maxima: Floats, floor: float, line: Floats | float) -> Floats:
     """How far the line rises, given block maxima (..., TRAILING_BLOCKS). It takes most of them to move it."""
     ascending = np.sort(np.nan_to_num(trailing_maxima))
     middle, high = ascending[..., TRAILING_BLOCKS // 2], ascending[..., -3]
-    rise = np.maximum(middle - floor, 0)
+    rise = np.maximum(middle - (floor + line) / 2, 0)
     return rise + np.minimum(SWINGS * (high - middle), rise)
 
 
-def lift_along(scores: Floats, floor: float) -> Floats:
+def lift_along(scores: Floats, floor: float, line: float) -> Floats:
     """`lift` for each row of a whole series, from the blocks before its own."""
     earlier = np.concatenate([np.full(TRAILING_BLOCKS, floor), block_maxima(scores)[:-1]])
-    return lift(sliding_window_view(earlier, TRAILING_BLOCKS), floor).repeat(BLOCK_ROWS)[: len(scores)]
+    return lift(sliding_window_view(earlier, TRAILING_BLOCKS), floor, line).repeat(BLOCK_ROWS)[: len(scores)]

@@ -74,7 +74,7 @@ def _undo_clock_changes(seconds: Floats, repairs: Counter[str], backwards: bool)
     (rows,) = np.nonzero(np.abs(steps - step - jump) < step / 2)
     # Clocks change in the small hours of a Sunday in spring or autumn; any other such jump is a real gap or overlap.
     after = pd.to_datetime(seconds[rows + 1], unit="s")
-    rows = rows[(after.dayofweek == 6) & (after.hour <= 4) & after.month.isin([3, 4, 9, 10, 11])]
+    rows = rows[(after.day_of_week == 6) & (after.hour <= 4) & after.month.isin([3, 4, 9, 10, 11])]
     repairs["clock changes"] += len(rows)
     return seconds - jump * np.searchsorted(rows, np.arange(len(seconds)))
 

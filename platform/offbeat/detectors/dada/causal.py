@@ -17,7 +17,7 @@ from offbeat.detectors.dada.offline import over_channels
 from offbeat.detectors.evidence import Evidence, States
 from offbeat.detectors.scaling import centre_and_range, skew_of_noise, tame
 
-WIDTHS = np.array([8, 16, 64, 256])
+WIDTHS = np.array([8, 16, 32, 64, 128, 256])
 FEATURES = 2 * STATISTICS
 """The statistics, and a shape of as many points."""
 SPAN = 4
@@ -32,6 +32,8 @@ DESCRIPTOR_WEIGHTS = np.array([[0.6], [1.4]])
 ADAPTATION_BLOCKS = 128
 WARM_UP_BLOCKS = 2
 SKEW_ROWS = 96
+ALARMING_WIDTH = 64
+WIDTH_POWER = 0.3
 NETWORK_ROWS = 256
 NETWORK_WEIGHT = 3.0
 STRONGEST_WIDTH_SHARE = 0.6
@@ -79,14 +81,13 @@ class CausalDada:
             states[name] = np.concatenate([states[name][..., length:], piece], -1)
 
         ready = states["measured"] >= WARM_UP_BLOCKS
-        by_width = np.nan_to_num(
-            contrast(distances, states["usual"], states["spread"]) * ready * DESCRIPTOR_WEIGHTS
-        ).sum(3)
-        by_width /= states["skew"][..., None]
+        novelty = np.nan_to_num(contrast(distances, states["usual"], states["spread"]) * ready)
+        novelty /= states["skew"][..., None, None]
+        by_width = (novelty * DESCRIPTOR_WEIGHTS).sum(3)
         network = NETWORK_WEIGHT * states["network"] * (ages >= BLOCK_ROWS)
-        # The widest window stays novel long after a spike has passed, so it ranks but does not alarm.
-        placed = _over_widths(by_width[:, :, :-1]) + network
-        broad = np.maximum(_over_widths(by_width) + network, placed)
+        # Wide windows stay novel long after a spike has passed, so they rank but do not alarm.
+        placed = _over_widths(by_width[:, :, WIDTHS <= ALARMING_WIDTH]) + network
+        broad = np.maximum(_over_widths(by_width * (WIDTHS[:, None] / 32).clip(1) ** WIDTH_POWER) + network, placed)
         warm = np.where(ready.any((1, 2, 3)), 0, np.nan)
         return Evidence(over_channels(broad) + warm, over_channels(placed) + warm, placed.clip(0).swapaxes(1, 2))
 

@@ -141,7 +141,7 @@ class Engine:
         shifted = np.concatenate([states["maxima"][:, 1:], states["block_maximum"][:, None]], 1)
         states["maxima"] = np.where(np.isnan(shifted[:, -1:]), states["maxima"], shifted)
         states["block_maximum"] = np.nan
-        states["lift"] = lift(states["maxima"][:, -TRAILING_BLOCKS:], self.prior.floor)[:, None]
+        states["lift"] = lift(states["maxima"][:, -TRAILING_BLOCKS:], self.prior.floor, states["line"][:, 0])[:, None]
         # Alarms are not learned from in full, and the lift rather than the floor answers for a lasting rise.
         tails = fit_tails(np.minimum(states["maxima"], states["line"]), self.prior)
         calibrated = self.prior.level(self.events_per_row)
