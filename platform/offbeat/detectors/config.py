@@ -45,5 +45,5 @@ class DetectorConfig(BaseModel):
 def describe(error: ValidationError) -> str:
     """A validation error on one line."""
     return "; ".join(
-        ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()
+        ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()[:3]
     )

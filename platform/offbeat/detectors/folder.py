@@ -50,10 +50,19 @@ def check_model_destination(folder: Location) -> None:
 def write_folder(folder: Location, manifest: Manifest, tensors: dict[str, Tensor]) -> None:
     """Write so that, wherever this is interrupted, the folder holds the whole old model or the whole new one."""
     check_model_destination(folder)
-    text = manifest.model_dump_json(indent=2) + "\n"
     # The tensors carry a copy of their manifest, which stands in until the second write lands.
-    storage.write_bytes(storage.join(folder, TENSORS), safetensors.torch.save(tensors, {MANIFEST: text}))
-    storage.write_bytes(storage.join(folder, MANIFEST), text.encode())
+    storage.write_bytes(storage.join(folder, TENSORS), pack(manifest, tensors))
+    storage.write_bytes(storage.join(folder, MANIFEST), f"{manifest.model_dump_json(indent=2)}\n".encode())
+
+
+def pack(manifest: Manifest, tensors: dict[str, Tensor]) -> bytes:
+    """A whole model as one safetensors file."""
+    return safetensors.torch.save(tensors, {MANIFEST: manifest.model_dump_json()})
+
+
+def unpack(data: bytes) -> tuple[Manifest, dict[str, Tensor]]:
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return _parse(header["__metadata__"][MANIFEST]), safetensors.torch.load(data)
 
 
 def read_folder(folder: Location) -> tuple[Manifest, dict[str, Tensor]]:
@@ -66,8 +75,7 @@ def read_folder(folder: Location) -> tuple[Manifest, dict[str, Tensor]]:
         tensors = safetensors.torch.load(data)
         found = digest(tensors)
         if found != manifest.tensors_sha256:
-            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-            manifest = _parse(header["__metadata__"][MANIFEST])
+            manifest = unpack(data)[0]
     except InputError:
         raise
     except ValidationError as error:

@@ -1,8 +1,10 @@
 """Excel workbooks."""
 
 import io
+import re
 import zipfile
 from datetime import datetime, timedelta
+from functools import reduce
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
@@ -16,7 +18,7 @@ from offbeat.errors import InputError
 def read_workbook(data: bytes, options: ReadOptions) -> pd.DataFrame:
     """The named sheet, or the only one that holds more than a few notes."""
     if data.startswith(b"PK"):
-        options.check_bytes(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        _check_size(zipfile.ZipFile(io.BytesIO(data)), options)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
@@ -33,6 +35,15 @@ def read_workbook(data: bytes, options: ReadOptions) -> pd.DataFrame:
     rows = [[_text(cell) for cell in row] for row in sheet.to_python()]
     names, first = find_header(rows[:SAMPLE_ROWS])
     return pd.DataFrame(rows[first:], columns=names, dtype="str")
+
+
+def _check_size(archive: zipfile.ZipFile, options: ReadOptions) -> None:
+    """Before parsing, which allocates the whole rectangle around a sheet's cells, however few they are."""
+    options.check_bytes(sum(member.file_size for member in archive.infolist()))
+    for sheet in (archive.read(name) for name in archive.namelist() if "worksheets/" in name):
+        columns = set(re.findall(rb'<c r="([A-Z]{1,3})\d+"[^>]*(?<!/)>', sheet)) or {b"A"}
+        width = max(reduce(lambda number, letter: 26 * number + letter - 64, column, 0) for column in columns)
+        options.check_shape(max(map(int, re.findall(rb'<c r="[A-Z]+(\d{1,9})"[^>]*(?<!/)>', sheet)), default=0), width)
 
 
 def _text(cell: object) -> str:

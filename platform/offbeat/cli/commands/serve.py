@@ -1,0 +1,46 @@
+"""`offbeat serve`."""
+
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from offbeat.cli import options
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs an API key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="[NAME=]DIR", help="May be repeated; the first is the default.")
+    ] = None,
+    state: Annotated[
+        str, typer.Option(envvar="OFFBEAT_STATE", help="An SQLite file, or a redis:// URL.")
+    ] = "offbeat-streams.db",
+    api_key: Annotated[str | None, typer.Option(envvar="OFFBEAT_API_KEY", help="Best given by the variable.")] = None,
+    budget: Annotated[str | None, typer.Option(help="New streams' false events per 10,000 rows. Default: 0.5.")] = None,
+    max_streams: Annotated[int, typer.Option(min=1)] = 100_000,
+    max_replicas: Annotated[int, typer.Option(min=1, help="For each of batch and online scoring.")] = 3,
+    idle_seconds: Annotated[float, typer.Option(min=0.1, help="When an unused stream leaves memory.")] = 600,
+    downscale_seconds: Annotated[float, typer.Option(min=0.1, help="When a spare replica stops.")] = 120,
+    config: options.Config = None,
+    address: options.Address = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Host batch and online scoring on Ray Serve."""
+    from offbeat.alarms.budget import Budget
+    from offbeat.cli.terminal import say
+    from offbeat.serving.deployments import serving
+    from offbeat.serving.settings import Settings
+
+    settings = Settings.model_validate(
+        {"models": model or [], "state": state, "api_key": api_key or None, "max_streams": max_streams}
+        | {"max_replicas": max_replicas, "idle_seconds": idle_seconds, "downscale_seconds": downscale_seconds}
+        | {"events_per_row": Budget.parse(budget).per_row(None)}
+    )
+    say("Starting.")
+    with serving(settings, host, port, address, verbose), suppress(KeyboardInterrupt):
+        say(f"Ready at http://{host}:{port}; the routes are described at /docs.")
+        threading.Event().wait()
+    say("Stopped.")

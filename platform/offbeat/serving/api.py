@@ -1,0 +1,87 @@
+"""The HTTP application that each replica runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from offbeat.errors import InputError
+from offbeat.serving.batch_routes import batch_routes
+from offbeat.serving.errors import STATUSES, status_of
+from offbeat.serving.guard import Guard
+from offbeat.serving.metrics import Metrics
+from offbeat.serving.models import Models
+from offbeat.serving.schemas import Refusal
+from offbeat.serving.settings import Settings
+from offbeat.serving.stores import open_store
+from offbeat.serving.stores.base import UnavailableError
+from offbeat.serving.stream_routes import stream_routes
+from offbeat.serving.streams import Streams
+
+HOUSEKEEPING_SECONDS = 1
+
+
+def create_app(settings: Settings, packed: Mapping[str, bytes], batch_is_up: Callable[[], bool]) -> FastAPI:
+    store = open_store(settings.state)
+    models, metrics = Models(packed, store), Metrics(store)
+    streams = Streams(store, models, settings, metrics)
+    for model_version in models.versions.values():
+        models.detector(model_version)
+
+    async def keep_house() -> None:
+        while True:
+            await asyncio.sleep(HOUSEKEEPING_SECONDS)
+            with suppress(UnavailableError):  # requests and /healthz report it
+                await asyncio.to_thread(streams.tidy)
+                await asyncio.to_thread(metrics.publish)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        task = asyncio.create_task(keep_house())
+        yield
+        task.cancel()
+
+    app = FastAPI(
+        title="Offbeat",
+        version=version("offbeat"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={status: {"model": Refusal} for status in (401, 403, 422, *STATUSES.values())},
+    )
+    app.add_middleware(Guard, key=settings.api_key, metrics=metrics)
+    app.include_router(batch_routes(models, metrics))
+    app.include_router(stream_routes(streams, store))
+
+    @app.exception_handler(InputError)
+    @app.exception_handler(UnavailableError)
+    async def refuse(request: Request, error: Exception) -> Response:
+        status = status_of(error)
+        return JSONResponse({"detail": str(error)}, status, {"Retry-After": "1"} if status == 503 else None)
+
+    @app.get("/v1/models", tags=["server"])
+    async def list_models() -> dict[str, str]:
+        """Each model's version by name. The first is the default."""
+        return models.versions
+
+    @app.get("/livez", tags=["server"])
+    async def alive() -> dict[str, str]:
+        return {"status": "alive"}
+
+    @app.get("/healthz", tags=["server"])
+    def ready() -> dict[str, str]:
+        """200 once both the batch and the stream routes can score."""
+        store.heads([""])
+        if not batch_is_up():
+            raise UnavailableError("Batch scoring is not up.")
+        return {"status": "ready"}
+
+    @app.get("/metrics", tags=["server"], response_class=PlainTextResponse)
+    def prometheus_metrics() -> Response:
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+    return app

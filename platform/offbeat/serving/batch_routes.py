@@ -1,0 +1,57 @@
+"""`/v1/detect`: a whole series in, scores and events out."""
+
+from typing import Annotated, Literal
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from offbeat.errors import InputError
+from offbeat.pipeline.detect import detect
+from offbeat.serving.guard import read_body
+from offbeat.serving.metrics import Metrics
+from offbeat.serving.models import Models
+from offbeat.serving.openapi import body_of
+from offbeat.serving.schemas import Rows, Scores
+from offbeat.serving.settings import MAX_DETECT_CELLS, MAX_UNPACKED_BYTES
+
+
+class Options(BaseModel, extra="forbid"):
+    """As those of `offbeat detect`."""
+
+    model: str | None = None
+    budget: str | None = None
+    direction: Literal["up", "down", "both"] = "both"
+    min_deviation: float = 0
+    min_duration: str = "0"
+    time: str | None = None
+    series: list[str] | None = None
+    channels: list[str] | None = None
+    counters: list[str] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    sheet: str | None = None
+
+
+def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["batch"])
+
+    def score(body: bytes, options: Options) -> bytes:
+        detector = models.detector(models.versions[models.resolve(options.model)])
+        limits = {"max_bytes": MAX_UNPACKED_BYTES, "max_values": MAX_DETECT_CELLS}
+        result = detect(body, detector, **options.model_dump(exclude={"model"}) | limits)  # bytes are never a path
+        scores = result.scores.score.to_numpy().copy()
+        metrics.count_scores("detect", len(scores), int((scores > 1).sum()))
+        return orjson.dumps({"scores": scores} | result.summary(), option=orjson.OPT_SERIALIZE_NUMPY)
+
+    @router.post("/v1/detect", response_model=Scores, openapi_extra=body_of(Rows, or_file=True))
+    async def detect_incidents(request: Request, options: Annotated[Options, Query()]) -> Response:
+        """Score JSON, or a file's bytes in any form that `offbeat detect` reads."""
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise InputError("Send the file itself as the body, as with `curl --data-binary @FILE`.")
+        return Response(
+            await run_in_threadpool(score, await read_body(request), options), media_type="application/json"
+        )
+
+    return router

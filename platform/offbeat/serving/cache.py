@@ -1,0 +1,99 @@
+"""One replica's copies of stream states. The store is the truth; these only save rebuilding them."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from offbeat.detectors.evidence import Assessment
+from offbeat.detectors.streams.engine import Arrival, Engine, State
+from offbeat.serving.models import Models
+from offbeat.serving.records import Entry, Head
+from offbeat.serving.settings import Settings
+from offbeat.serving.stores.base import Store
+
+SNAPSHOT_POINTS = 256
+
+
+@dataclass
+class Live:
+    engine: Engine
+    state: State
+    points: int
+    used: float = 0
+
+    def snapshot(self) -> bytes:
+        return self.points.to_bytes(8, "little") + self.engine.dump(self.state)
+
+
+def advance(work: list[tuple[Live, list[float], list[list[float | None]]]]) -> list[Assessment]:
+    """Feed each stream its times and rows, with one vectorised call for each engine."""
+    found: dict[int, Assessment] = {}
+    for engine in {live.engine for live, _, _ in work}:
+        arrivals = {
+            index: Arrival(live.state, np.array(rows, np.float64), np.array(times))
+            for index, (live, times, rows) in enumerate(work)
+            if live.engine is engine
+        }
+        found |= zip(arrivals, engine.advance(list(arrivals.values())), strict=True)
+    for live, times, _ in work:
+        live.points += len(times)
+    return [found[index] for index in range(len(work))]
+
+
+class Cache:
+    """States are taken out to be advanced and put back once stored, so a failure can never leave a wrong one here."""
+
+    def __init__(self, store: Store, models: Models, settings: Settings) -> None:
+        self._store, self._models, self._settings = store, models, settings
+        self._live: OrderedDict[str, Live] = OrderedDict()
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def take(self, heads: Mapping[str, Head]) -> dict[str, Live]:
+        """Each stream's state as of its head. One that another replica has just moved on is left out."""
+        taken = {}
+        for stream, head in heads.items():
+            live = self.drop(head.log)
+            taken[stream] = live if live and head.points - SNAPSHOT_POINTS <= live.points else self._restore(head)
+        behind = [stream for stream, live in taken.items() if live.points < heads[stream].points]
+        logs = self._store.entries([(heads[stream].log, taken[stream].points) for stream in behind]) if behind else []
+        work = []
+        for stream, log in zip(behind, logs, strict=True):
+            entries = [entry for entry in map(Entry.load, log) if entry.first < heads[stream].points]
+            if entries and entries[0].first == taken[stream].points:
+                times, rows = (
+                    [t for entry in entries for t in entry.times],
+                    [row for entry in entries for row in entry.rows],
+                )
+                work.append((taken[stream], times, rows))
+        advance(work)
+        return {stream: live for stream, live in taken.items() if live.points == heads[stream].points}
+
+    def put(self, log: str, live: Live) -> None:
+        live.used = time.monotonic()
+        self._live[log] = live
+        self._bytes += live.state.nbytes
+
+    def drop(self, log: str) -> Live | None:
+        if live := self._live.pop(log, None):
+            self._bytes -= live.state.nbytes
+        return live
+
+    def evict(self) -> None:
+        idle_since = time.monotonic() - self._settings.idle_seconds
+        while self._live:
+            log, oldest = next(iter(self._live.items()))
+            if oldest.used > idle_since and self._bytes <= self._settings.cache_bytes:
+                return
+            self.drop(log)
+
+    def _restore(self, head: Head) -> Live:
+        engine = self._models.engine(head.version, len(head.channels), head.events_per_row)
+        if head.points and (snapshot := self._store.get("snapshot", head.log)):
+            return Live(engine, engine.load(snapshot[8:]), int.from_bytes(snapshot[:8], "little"))
+        return Live(engine, engine.new_state(), 0)

@@ -1,0 +1,83 @@
+"""What every request passes first: who may ask, and how much they may send."""
+
+import ipaddress
+import secrets
+import time
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from offbeat.data.options import TooLargeError
+from offbeat.serving.metrics import Metrics
+from offbeat.serving.settings import MAX_BODY_BYTES
+
+OPEN_PATHS = ("/healthz", "/livez", "/docs", "/openapi.json")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+async def read_body(request: Request) -> bytes:
+    too_large = TooLargeError(f"The body is over the limit of {MAX_BODY_BYTES:,} bytes. Split it.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+@dataclass
+class Guard:
+    app: ASGIApp
+    key: SecretStr | None
+    metrics: Metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        # Both Serve applications run the same routes, each under its whole path.
+        scope["root_path"], started = "", time.perf_counter()
+
+        async def send_and_count(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")
+                self.metrics.requests.labels(route, message["status"]).inc()
+                self.metrics.latency.labels(route).observe(time.perf_counter() - started)
+            await send(message)
+
+        refusal = None if scope["path"] in OPEN_PATHS else self._refusal(Headers(scope=scope))
+        await (refusal or self.app)(scope, receive, send_and_count)
+
+    def _refusal(self, headers: Headers) -> JSONResponse | None:
+        if self.key:
+            given = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
+            if secrets.compare_digest(given.encode("latin-1"), self.key.get_secret_value().encode()):
+                return None
+            return JSONResponse(
+                {"detail": "Send the API key as `Authorization: Bearer KEY`."}, 401, {"WWW-Authenticate": "Bearer"}
+            )
+        # A page in the user's browser can reach loopback too, but it cannot hide where it came from.
+        addresses = [f"//{headers.get('host', 'localhost')}", headers.get("origin", "//localhost")]
+        if all(map(_names_loopback, addresses)):
+            return None
+        return JSONResponse({"detail": "Without an API key, the server answers only at localhost."}, 403)
+
+
+def _names_loopback(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname)
+    except ValueError:
+        return False

@@ -1,0 +1,72 @@
+"""What is stored of a stream: a head, a log of entries, and now and then a snapshot."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import orjson
+
+from offbeat.alarms.events import EVENT_GAP, responsible, severity
+from offbeat.data.arrays import runs
+from offbeat.detectors.evidence import Assessment
+from offbeat.serving.schemas import iso
+
+
+class Record:
+    def dump(self) -> bytes:
+        return orjson.dumps(vars(self))
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        return cls(**orjson.loads(data))
+
+
+@dataclass
+class Entry(Record):
+    """The new points of one request, and what was answered."""
+
+    first: int
+    times: list[float]
+    rows: list[list[float | None]]
+    scores: list[float | None]
+    events: list[dict[str, Any]]
+
+
+@dataclass
+class Head(Record):
+    log: str
+    model: str
+    version: str
+    channels: list[str]
+    events_per_row: float
+    points: int = 0
+    latest: float | None = None
+    warm: bool = False
+    event: dict[str, Any] | None = None
+    """The latest event, which further alarms may extend."""
+    last_alarm: int = 0
+
+    @property
+    def status(self) -> str:
+        return "scoring" if self.warm else "warming_up"
+
+    def append(self, times: list[float], rows: list[list[float | None]], found: Assessment) -> Entry:
+        scores = [None if score != score else score for score in found.score.tolist()]
+        alarmed = any(score is not None and score > 1 for score in scores)
+        entry = Entry(self.points, times, rows, scores, self._events(times, found) if alarmed else [])
+        self.points, self.latest, self.warm = self.points + len(times), times[-1], scores[-1] is not None
+        return entry
+
+    def _events(self, times: list[float], found: Assessment) -> list[dict[str, Any]]:
+        events = []
+        for start, stop in zip(*runs(found.score > 1, EVENT_GAP), strict=True):
+            peak = start + np.nanargmax(found.score[start:stop])
+            carries_on = self.event is not None and self.points + start - self.last_alarm <= EVENT_GAP + 1
+            event = dict(self.event) if self.event and carries_on else {"start": iso(times[start]), "score": 0}
+            event["end"] = iso(times[stop - 1])
+            if (score := float(found.score[peak])) > event["score"]:
+                channels = [self.channels[channel] for channel in responsible(found.by_channel[peak])]
+                event |= {"peak": iso(times[peak]), "score": score, "channels": channels, "severity": severity(score)}
+            self.event, self.last_alarm = event, int(self.points + stop - 1)
+            events.append(event)
+        return events

@@ -1,0 +1,28 @@
+"""How a server is set up, and its limits."""
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
+
+MAX_BODY_BYTES = 64 * 2**20
+MAX_UNPACKED_BYTES = 256 * 2**20
+MAX_DETECT_CELLS = 10_000_000
+MAX_STREAM_CHANNELS = 100
+MAX_STREAM_VALUES = 250_000
+"""In one request, over all its streams."""
+MAX_BULK_STREAMS = 20_000
+MAX_ID_LENGTH = 256
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    models: list[str] = Field([], description="Model folders, each as DIR or NAME=DIR. The first is the default.")
+    state: str = "offbeat-streams.db"
+    api_key: SecretStr | None = None
+    events_per_row: float = Field(DEFAULT_EVENTS_PER_ROW, gt=0, description="The budget of new streams.")
+    max_streams: int = Field(100_000, ge=1)
+    idle_seconds: float = Field(600, gt=0, description="When an unused stream leaves a replica's memory.")
+    cache_bytes: int = Field(2**30, ge=0, description="The most stream state that one replica keeps in memory.")
+    max_replicas: int = Field(3, ge=1)
+    downscale_seconds: float = Field(120, gt=0)
