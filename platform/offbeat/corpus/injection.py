@@ -46,7 +46,7 @@ def inject(rng: Generator, clean: Floats, period: float) -> tuple[Floats, Flags]
     dirty, label = clean.copy(), np.zeros(len(clean), bool)
     if chance(rng, CLEAN_SHARE):
         return dirty, label
-    surprise = max(float(np.abs(np.diff(clean, 2)).mean()) / 2, 0.004)
+    surprise = _surprise(clean)
     kind = rng.random()
     if kind < 0.05:
         _scatter_outliers(rng, dirty, label, surprise)
@@ -57,6 +57,17 @@ def inject(rng: Generator, clean: Floats, period: float) -> tuple[Floats, Flags]
     else:
         _replace_stretches(rng, dirty, label, period, surprise)
     return dirty, label
+
+
+def inject_stretches(rng: Generator, clean: Floats, period: float) -> tuple[Floats, Flags]:
+    """As `inject`, with only the anomalies that leave all unlabelled rows as they were."""
+    dirty, label = clean.copy(), np.zeros(len(clean), bool)
+    _replace_stretches(rng, dirty, label, period, _surprise(clean))
+    return dirty, label
+
+
+def _surprise(clean: Floats) -> float:
+    return max(float(np.abs(np.diff(clean, 2)).mean()) / 2, 0.004)
 
 
 def _size(rng: Generator, surprise: float) -> float:

@@ -1,5 +1,6 @@
 """Files by path or URI, through `pyarrow.fs`."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -49,13 +50,21 @@ def size(location: Location) -> int:
         return system.get_file_info(path).size or 0
 
 
-def list_files(folder: Location) -> dict[str, fs.FileInfo]:
+def list_files(folder: Location, recursive: bool = True) -> dict[str, fs.FileInfo]:
     """The files below `folder` by relative path, sorted. Names that start with `.` or `_` are passed over."""
     system, path = resolve(folder)
     with _explained("list", folder):
-        found = system.get_file_info(fs.FileSelector(path, recursive=True, allow_not_found=True))
+        found = system.get_file_info(fs.FileSelector(path, recursive=recursive, allow_not_found=True))
     files = {info.path.removeprefix(path).lstrip("/"): info for info in found if info.is_file}
     return {name: files[name] for name in sorted(files) if not any(part[0] in "._" for part in name.split("/"))}
+
+
+def claim(folder: Location, kind: str, identity: str) -> None:
+    """Take an empty folder for one resumable piece of work, or confirm that it holds this very one."""
+    marker, digest = join(folder, "_identity"), hashlib.sha256(identity.encode()).hexdigest().encode()
+    if (read_bytes(marker) != digest) if exists(marker) else list_files(folder):
+        raise InputError(f"{os.fspath(folder)} holds other files, or another {kind}. Choose a new folder.")
+    write_bytes(marker, digest)
 
 
 def delete(location: Location) -> None:

@@ -78,13 +78,21 @@ def score_table(table: Table, detector: Detector, rules: Rules, causal: bool = F
         names = [one.name for one in unfit.values()]
         message = f"Not scored, for being empty or under {detector.min_rows} rows: {name_some(names)}."
         notes.append(Note("unscored", message, {"series": names}))
-    scored = {key: Scored(one, np.full(len(one.values), np.nan), []) for key, one in unfit.items()}
-    for group in _groups([one for one in table.series if id(one) not in unfit]):
+    found = iter(score_all([one for one in table.series if id(one) not in unfit], detector, rules, causal))
+    scored = [
+        Scored(one, np.full(len(one.values), np.nan), []) if id(one) in unfit else next(found) for one in table.series
+    ]
+    return Result(table, scored, detector.name, notes)
+
+
+def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal: bool = False) -> list[Scored]:
+    scored = []
+    for group in _groups(series):
         rates = [rules.budget.per_row(one.step) for one in group]
         rules.min_rows(group[0].step)  # a duration without timestamps is refused even if no event comes
         found = _replay(detector, group, rates) if causal else detector.assess_many([one.frame for one in group], rates)
-        scored |= {id(one): _apply(rules, one, assessment) for one, assessment in zip(group, found, strict=True)}
-    return Result(table, [scored[id(one)] for one in table.series], detector.name, notes)
+        scored += [_apply(rules, one, assessment) for one, assessment in zip(group, found, strict=True)]
+    return scored
 
 
 def _groups(series: Sequence[Series]) -> Iterator[list[Series]]:

@@ -11,7 +11,7 @@ from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.training import Feed
 from offbeat.errors import InputError
 
-FINETUNING = {"steps": 300, "rounds": 5, "learning_rate": 3e-4, "synthetic_share": 0.5}
+FINETUNING = {"steps": 300, "rounds": 4, "learning_rate": 3e-4, "synthetic_share": 0.5}
 
 Train: TypeAlias = Callable[[Detector, Feed], None]
 """Updates a detector's weights, here or on a cluster."""
@@ -40,11 +40,17 @@ def for_finetuning(base: Detector, **settings: Any) -> Dada:
     if not isinstance(base, Dada):
         raise InputError(f"Only DADA can be fine-tuned, and this model is {base.name}. Use `offbeat fit`.")
     config = base.config.from_preset(**base.config.model_dump() | FINETUNING | settings)
-    if changed := sorted(name for name in config.architecture if getattr(config, name) != getattr(base.config, name)):
+    if changed := sorted(
+        name for name in config.architecture - {"pool"} if getattr(config, name) != getattr(base.config, name)
+    ):
         raise InputError(f"Fine-tuning cannot change {changed[0]}, which shapes the weights. Use `offbeat pretrain`.")
     detector = Dada(config)
     detector.reset_network()
-    detector.network.load_state_dict(base.network.state_dict())
+    weights = base.network.state_dict()
+    if config.pool != base.config.pool:  # another pool learns its job from the rest of the network
+        weights |= detector.network.bottlenecks.state_dict(prefix="bottlenecks.")
+    detector.network.load_state_dict(weights)
+    detector.calibration = base.calibration
     detector.provenance = {"finetuned_from": base.export()[0].tensors_sha256}
     return detector
 

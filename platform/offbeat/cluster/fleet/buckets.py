@@ -1,0 +1,115 @@
+"""Bring each series of a long dataset together, by spilling its rows into buckets on storage.
+
+Unlike a shuffle in Ray's object store, what is spilled outlives a lost node or driver.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from offbeat.cluster.fleet.inputs import LongFile, digest
+from offbeat.data import storage
+from offbeat.errors import InputError
+
+SPILL_ROWS = 2**22
+BUCKET_ROWS = 2**20
+MANY_BUCKETS = 256
+"""Every bucket reads from every spill, so beyond this many, buckets grow to `LARGE_BUCKET_ROWS` before they multiply."""
+LARGE_BUCKET_ROWS = 2**24
+
+
+@dataclass(frozen=True)
+class Spill:
+    """Some row groups of the input, rewritten as one Arrow file with a batch for each bucket."""
+
+    parts: list[tuple[LongFile, list[int]]]
+    buckets: int
+    location: str
+
+    def write(self) -> None:
+        """Files that cannot be read are noted in the spill, so that a later run still knows of them."""
+        tables, faults = [], {}
+        for long, groups in self.parts:
+            try:
+                table = _read(long, groups)
+                pa.unify_schemas([part.schema for part in (*tables[:1], table)], promote_options="permissive")
+                tables.append(table)
+            except (InputError, pa.ArrowException, OSError) as error:
+                faults[long.file.name] = f"The file is damaged, or unlike the others ({error})."
+        names = self.parts[0][0].keys
+        table = pa.concat_tables(
+            tables or [pa.table({name: pa.array([], pa.large_string()) for name in names})],
+            promote_options="permissive",
+        )
+        table = table.replace_schema_metadata(faults)
+        keys = table.select(names).to_pandas()
+        bucket = (pd.util.hash_pandas_object(keys, index=False).to_numpy() % self.buckets).astype(np.int32)
+        (batch,) = table.take(np.argsort(bucket, kind="stable")).combine_chunks().to_batches() or [
+            pa.RecordBatch.from_pylist([], table.schema)
+        ]
+        sizes = np.bincount(bucket, minlength=self.buckets)
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with storage.writing(self.location) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+            for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+                writer.write_batch(batch.slice(start, size))
+
+
+def plan_spills(files: Sequence[LongFile], folder: str) -> list[Spill]:
+    """For files with the same keys."""
+    rows = sum(sum(long.row_groups) for long in files)
+    buckets = max(min(math.ceil(rows / BUCKET_ROWS), MANY_BUCKETS), math.ceil(rows / LARGE_BUCKET_ROWS), 1)
+    batches: list[dict[LongFile, list[int]]] = [{}]
+    filled = 0
+    for long in files:
+        for group, count in enumerate(long.row_groups):
+            if filled >= SPILL_ROWS:
+                batches, filled = [*batches, {}], 0
+            batches[-1].setdefault(long, []).append(group)
+            filled += count
+    return [
+        Spill(list(parts.items()), buckets, storage.join(folder, digest((parts, buckets))))
+        for parts in batches
+        if parts
+    ]
+
+
+def read_bucket(spills: Sequence[str], bucket: int) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The bucket's rows, and the files that could not be read with the causes."""
+    tables = []
+    for location in spills:
+        with storage.reading(location) as file:
+            tables.append(pa.table(pa.ipc.open_file(file).get_batch(bucket)))
+    faults = {
+        name.decode(): cause.decode() for table in tables for name, cause in (table.schema.metadata or {}).items()
+    }
+    try:
+        return pa.concat_tables(tables, promote_options="permissive").replace_schema_metadata().to_pandas(), faults
+    except pa.ArrowException as error:
+        raise InputError(f"The dataset's files disagree on their columns' types ({error}).") from None
+
+
+def _read(long: LongFile, groups: list[int]) -> pa.Table:
+    with storage.reading(long.file.location) as file:
+        table = pq.ParquetFile(file).read_row_groups(groups).replace_schema_metadata()
+    columns = {name: pa.repeat(value, len(table)) for name, value in long.file.partition.items()}
+    columns |= {
+        name: table[name]
+        for name in table.column_names
+        if not name.startswith("__index_level_") or pa.types.is_timestamp(table[name].type)
+    }
+    # Names are compared as the reader compares them: as trimmed text.
+    columns |= {
+        key: pc.utf8_trim_whitespace(pc.fill_null(columns[key].cast(pa.large_string()), "")) for key in long.keys
+    }
+    return pa.table(
+        {
+            name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+            for name, column in columns.items()
+        }
+    )

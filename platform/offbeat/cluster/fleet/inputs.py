@@ -1,0 +1,110 @@
+"""Find a fleet's files, and divide them into units of work that keep their names from one run to the next."""
+
+import hashlib
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from offbeat.data import names, storage
+from offbeat.data.reader import SUFFIXES
+from offbeat.errors import InputError
+
+UNIT_BYTES = 2**22
+FILE_OVERHEAD_BYTES = 2**13
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """Relative to the input, as results show it."""
+    location: str
+    size: int
+    modified: int
+
+    @property
+    def partition(self) -> dict[str, str]:
+        """The columns that a Hive-style path such as `host=a/part-0.parquet` stands for."""
+        return {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", self.name)}
+
+
+@dataclass(frozen=True)
+class LongFile:
+    """A Parquet file with a column of series' names. A series may go on in other such files."""
+
+    file: File
+    keys: tuple[str, ...]
+    row_groups: tuple[int, ...] = field(repr=False)
+    """Their row counts."""
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
+
+
+def find_files(source: str, out: str) -> list[File]:
+    """`source` is a file, a folder or a glob pattern. What lies in `out` is never input."""
+    location = storage.absolute(source)
+    root, pattern = location, ""
+    if not storage.is_folder(location):
+        fixed = location if storage.exists(location) else re.split(r"[*?\[]", location)[0]
+        root = fixed.rpartition("/")[0] or "/"
+        pattern = location[len(root) :].lstrip("/")
+    files = [
+        File(name, storage.join(root, name), info.size, info.mtime_ns or 0)
+        for name, info in storage.list_files(root, recursive=not pattern or "/" in pattern or "**" in pattern).items()
+        if (_matches(name, pattern) if pattern else name.lower().endswith(SUFFIXES))
+    ]
+    if not (files := [file for file in files if not file.location.startswith(storage.join(out, ""))]):
+        raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
+    return files
+
+
+def find_long(files: Sequence[File], series: Sequence[str] | None) -> list[LongFile]:
+    def inspect(file: File) -> LongFile | None:
+        # A file that cannot be opened goes to the reader, which says why.
+        with suppress(InputError, pa.ArrowException, OSError), storage.reading(file.location) as data:
+            parquet = pq.ParquetFile(data)
+            types = {column.name: column.type for column in parquet.schema_arrow} | dict.fromkeys(
+                file.partition, pa.string()
+            )
+            keys = tuple(series or sorted(name for name, kind in types.items() if _names_series(name, kind)))
+            if keys and set(keys) <= set(types):
+                return LongFile(
+                    file,
+                    keys,
+                    tuple(parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)),
+                )
+        return None
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(filter(None, pool.map(inspect, [file for file in files if file.name.lower().endswith(".parquet")])))
+
+
+def group_files(files: Sequence[File]) -> list[list[File]]:
+    """By a hash of their names, so that mending or adding a file disturbs one group."""
+    count = 1 << (sum(file.size + FILE_OVERHEAD_BYTES for file in files) // UNIT_BYTES).bit_length()
+    groups = defaultdict(list)
+    for file in files:
+        groups[zlib.crc32(file.name.encode()) % count].append(file)
+    return list(groups.values())
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if "**" in pattern:
+        return fnmatchcase(name, pattern.replace("**/", "*"))
+    return name == pattern or (name.count("/") == pattern.count("/") and fnmatchcase(name, pattern))
+
+
+def _names_series(name: str, kind: pa.DataType) -> bool:
+    if names.plain(name) in names.SERIES:
+        return not pa.types.is_floating(kind)
+    return names.plain(name) in names.SERIES_IF_TEXT and not (pa.types.is_floating(kind) or pa.types.is_integer(kind))

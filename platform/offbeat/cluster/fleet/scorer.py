@@ -1,0 +1,82 @@
+"""The actor that scores units of a fleet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ray
+import torch
+from torch import Tensor
+
+from offbeat.alarms.rules import Rules
+from offbeat.cluster.fleet.buckets import read_bucket
+from offbeat.cluster.fleet.inputs import File
+from offbeat.cluster.fleet.outputs import write_unit
+from offbeat.data.options import ReadOptions
+from offbeat.data.reader import read
+from offbeat.data.series import Series
+from offbeat.detectors.folder import Manifest
+from offbeat.detectors.registry import rebuild
+from offbeat.errors import InputError
+from offbeat.pipeline.detect import score_all, suit
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Whole files, or one bucket of a long dataset."""
+
+    name: str
+    files: Sequence[File] = ()
+    spills: Sequence[str] = ()
+    bucket: int = 0
+    keys: tuple[str, ...] = ()
+
+
+class Scorer:
+    def __init__(
+        self,
+        model: tuple[Manifest, dict[str, Tensor]],
+        rules: Rules,
+        reading: ReadOptions,
+        units: ray.ObjectRef,
+        out: str,
+    ) -> None:
+        torch.set_num_threads(1)
+        self._detector, self._rules, self._out = rebuild(*model), rules, out
+        self._reading = suit(reading, self._detector)
+        self._units: list[Unit] = ray.get(units)
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        unit = self._units[row["id"]]
+        usable: list[tuple[str | None, Series]] = []
+        faults: list[dict[str, Any]] = []
+        for source in unit.files or [None]:
+            file = source.name if source else None
+            try:
+                found = read(source.location, self._reading).series if source else self._read_bucket(unit, faults)
+            except InputError as error:
+                faults.append({"file": file, "fault": str(error)})
+                continue
+            for series in found:
+                try:
+                    self._check(series)
+                    usable.append((file, series))
+                except InputError as error:
+                    faults.append({"file": file, "series": series.name, "fault": str(error)})
+        scored = score_all([series for _, series in usable], self._detector, self._rules)
+        write_unit(self._out, unit.name, [(file, one) for (file, _), one in zip(usable, scored, strict=True)], faults)
+        return row
+
+    def _read_bucket(self, unit: Unit, faults: list[dict[str, Any]]) -> list[Series]:
+        frame, unreadable = read_bucket(unit.spills, unit.bucket)
+        faults += [{"file": file, "fault": cause} for file, cause in unreadable.items()]
+        return read(frame, replace(self._reading, series=unit.keys)).series if len(frame) else []
+
+    def _check(self, series: Series) -> None:
+        """Whatever scoring would refuse, so that one series cannot fail those batched with it."""
+        self._detector.require_rows(series.values, self._detector.min_rows, "score")
+        self._detector.column_order(len(series.channels), series.channels if series.named else None)
+        self._rules.budget.per_row(series.step)
+        self._rules.min_rows(series.step)
+        if series.times is not None and not 1700 < series.times.min().year <= series.times.max().year < 2250:
+            raise InputError("Times must lie between the years 1700 and 2250.")

@@ -1,0 +1,116 @@
+"""Search each detector's space with Optuna, stopping weak trials early by ASHA."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+import pandas as pd
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search.optuna import OptunaSearch
+
+from offbeat.cluster import runtime
+from offbeat.cluster.sweep.ledger import Recorder, leaderboard, read_trials
+from offbeat.cluster.sweep.space import Space
+from offbeat.cluster.sweep.trial import RUNGS, Recipe
+from offbeat.data import storage
+from offbeat.data.writer import write_table
+from offbeat.detectors.registry import DETECTORS, detector_type, load, rebuild
+from offbeat.errors import InputError
+from offbeat.pipeline.fit import for_finetuning
+from offbeat.report.leaderboard import write_leaderboard
+
+WINNER = "model"
+FINETUNING_RATES = {"low": 1e-4, "high": 2e-3, "log": True}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """For each detector. With both limits, whichever comes first."""
+
+    trials: int | None
+    minutes: float | None
+    parallel: int | None = None
+
+
+def spaces_for(names: Sequence[str], recipe: Recipe, preset: str, changes: Mapping[str, Any]) -> dict[str, Space]:
+    """`changes` maps detectors to changes of their spaces, and settings to changes for all detectors."""
+    common = {name: entry for name, entry in changes.items() if name not in DETECTORS}
+    spaces = {}
+    for name in DETECTORS if "all" in names else names:
+        base, own = detector_type(name).config_type.from_preset(preset), changes.get(name) or {}
+        if not isinstance(own, dict):
+            raise InputError(f"The space of {name} must map settings to choices or ranges.")
+        if name == "dada" and not recipe.corpus:
+            schedule = base.presets[preset].keys() & {"steps", "rounds", "batch_size"}
+            base = for_finetuning(rebuild(*recipe.base), **base.model_dump(include=schedule)).config
+            own = ({} if "learning_rate" in common else {"learning_rate": FINETUNING_RATES}) | own
+        spaces[name] = Space.around(base, common | own)
+    return spaces
+
+
+def sweep(recipe: Recipe, spaces: Mapping[str, Space], effort: Effort, say: Callable[[str], None]) -> pd.DataFrame:
+    """Run what is left of the sweep, write its leaderboard and its winner, and return the leaderboard."""
+    runtime.require_shared(recipe.out)
+    corpus = recipe.corpus and recipe.corpus.fingerprint()
+    identity = recipe.validation.fingerprint(), recipe.base[0].tensors_sha256, corpus, recipe.seeds, spaces
+    storage.claim(recipe.out, "sweep", repr(identity))
+    for name, space in spaces.items():
+        _search(recipe, name, space, effort, say)
+    if not (trials := read_trials(recipe.out)):
+        raise InputError("No trial ended in time. Allow more minutes.")
+    board, settings = leaderboard(trials)
+    write_table(board, storage.join(recipe.out, "leaderboard.csv"))
+    write_leaderboard(board, settings, recipe.validation.objective, storage.join(recipe.out, "leaderboard.html"))
+    if board.status[0] != "finished":
+        raise InputError(
+            f"No trial finished. {next((trial['fault'] for trial in trials if 'fault' in trial), 'Allow more minutes.')}"
+        )
+    load(storage.join(recipe.out, "trials", board.trial[0])).save(storage.join(recipe.out, WINNER))
+    return board
+
+
+def _search(recipe: Recipe, name: str, space: Space, effort: Effort, say: Callable[[str], None]) -> None:
+    done = [trial for trial in read_trials(recipe.out) if trial["detector"] == name]
+    slots = runtime.count("GPU" if recipe.gpu else "CPU")
+    parallel = effort.parallel or max(1, int(slots // recipe.workers))
+    trials = -1 if effort.trials is None else max(effort.trials - len(done), 0)
+    seconds = (
+        None if effort.minutes is None else 60 * effort.minutes - sum(trial["seconds"] for trial in done) / parallel
+    )
+    if not trials or (seconds is not None and seconds <= 0):
+        return
+    os.environ |= {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # Tune's own restore hides retried trials from Optuna, so a new search is told the old results instead.
+    searcher = OptunaSearch(
+        space.distributions,
+        "objective",
+        "max",
+        points_to_evaluate=[trial["point"] for trial in done] or [space.first()],
+        evaluated_rewards=[trial.get("objective", 0.0) for trial in done] or None,
+        sampler=optuna.samplers.TPESampler(n_startup_trials=5, seed=len(done)),
+    )
+
+    def run_trial(point: dict[str, Any], recipe: Recipe) -> None:
+        recipe.run(name, space.config(point))
+
+    # A trial that trains on Ray Train only drives its workers, which reserve their own resources.
+    resources = {"cpu": 0.01} if recipe.workers > 1 else {"cpu": 1, "gpu": int(recipe.gpu)}
+    tune.Tuner(
+        tune.with_resources(tune.with_parameters(run_trial, recipe=recipe), resources),
+        tune_config=tune.TuneConfig(
+            search_alg=searcher,
+            scheduler=ASHAScheduler("rung", "objective", "max", max_t=RUNGS, grace_period=1, reduction_factor=2),
+            num_samples=trials,
+            time_budget_s=seconds,
+            max_concurrent_trials=parallel,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            storage_path=storage.join(recipe.out, "runs"), verbose=0, callbacks=[Recorder(recipe.out, name, space, say)]
+        ),
+    ).fit()

@@ -1,0 +1,57 @@
+"""Curves thinned to what a page can hold, without losing their extremes or the detail around events."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from offbeat.alarms.events import Event
+from offbeat.alarms.expected import expected_between, expected_during
+from offbeat.data.arrays import Floats, Ints, interpolate_gaps
+from offbeat.data.periods import main_period
+
+CONTEXT_ROWS = 200
+
+
+def detail_rows(events: list[Event], rows: int, most: int) -> Ints:
+    """The rows around the strongest events."""
+    wanted = np.zeros(rows, bool)
+    for event in sorted(events, key=lambda event: -event.score):
+        span = slice(max(event.start - CONTEXT_ROWS, 0), event.stop + CONTEXT_ROWS)
+        if (most := most - (span.stop - span.start)) < 0:
+            break
+        wanted[span] = True
+    return np.flatnonzero(wanted)
+
+
+def thin(values: Floats, most: int, detail: Ints) -> Ints:
+    """`detail`, and the lowest and highest row of each of `most / 2` stretches."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    size = -(-2 * len(values) // most)
+    stretches = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    starts, missing = np.arange(len(stretches)) * size, np.isnan(stretches)
+    lowest, highest = np.where(missing, np.inf, stretches).argmin(1), np.where(missing, -np.inf, stretches).argmax(1)
+    return np.unique(
+        np.concatenate([starts + lowest, starts + highest, detail, [0, len(values) - 1]]).clip(max=len(values) - 1)
+    )
+
+
+def channel_curve(values: Floats, events: list[Event], most: int, detail: Ints) -> dict[str, Any]:
+    bridged = interpolate_gaps(values)
+    period = main_period(bridged) or 1
+    expected = expected_between(bridged, period)
+    for event in events:
+        expected[event.start : event.stop] = expected_during(bridged, period, event.start, event.stop)
+    rows = thin(values, most, detail)
+    # Offsets from the centre survive float32, where the values themselves might not.
+    centre, size = float(np.median(bridged[rows])), float(np.ptp(bridged)) or 1.0
+    scaled = {
+        name: encode((curve[rows] - centre) / size, "<f4")
+        for name, curve in (("values", values), ("expected", expected))
+    }
+    return {"rows": encode(rows, "<u4"), "centre": centre, "size": size} | scaled
+
+
+def encode(values: Floats | Ints, dtype: str) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
