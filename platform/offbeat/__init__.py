@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from offbeat.detectors.registry import create, load
     from offbeat.pipeline.detect import detect
 
+__version__ = "0.1.0"
 __all__ = ["InputError", "create", "detect", "load"]
 
 # Resolved on first use, so that `import offbeat` does not pay for torch.

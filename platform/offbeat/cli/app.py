@@ -21,9 +21,11 @@ for module in pkgutil.iter_modules(commands.__path__):
     app.command(module.name)(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app()
+        app(arguments, prog_name="offbeat")
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        from offbeat.cli.terminal import say
+
+        say(f"error: {error}")
         sys.exit(2)

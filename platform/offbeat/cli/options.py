@@ -6,18 +6,6 @@ import typer
 
 from offbeat.errors import InputError
 
-
-def _take_defaults(context: typer.Context, location: str | None) -> None:
-    if location:
-        from offbeat.cli.config_file import read_config
-
-        context.default_map = read_config(location, context.command)
-
-
-Config = Annotated[
-    str | None,
-    typer.Option(metavar="YAML", is_eager=True, callback=_take_defaults, help="Take these options from a file."),
-]
 File = Annotated[str, typer.Argument(help="CSV, Parquet, xlsx, npy or Prometheus JSON; - for standard input.")]
 DetectorName = Annotated[str, typer.Option(help="dada, anomaly-transformer, mad-gan or maf-lstm.")]
 Budget = Annotated[
@@ -39,10 +27,6 @@ Preset = Annotated[str, typer.Option(help="The named settings to start from: def
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Override one setting; may be repeated.")
 ]
-Address = Annotated[
-    str | None, typer.Option(envvar="RAY_ADDRESS", help="A Ray cluster to join. Default: start an embedded one.")
-]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Show Ray's own messages.")]
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:

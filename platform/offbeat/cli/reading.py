@@ -1,13 +1,11 @@
 """The options that say how to read a file, shared by every command that reads one."""
 
-import functools
-import inspect
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from offbeat.cli.groups import option_group
 from offbeat.data.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -28,19 +26,7 @@ def _read_options(
     return ReadOptions(time, series or None, channel or None, counters, dates, decimal, sheet)
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `reading: ReadOptions` parameter by the options that make it up."""
-    added = inspect.signature(_read_options).parameters
-    kept = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*kept, *added.values())]
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        command(reading=_read_options(**{name: values.pop(name) for name in added}), **values)
-
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_read_options = option_group("reading", _read_options)
 
 
 def read_input(file: str, options: ReadOptions) -> "Table":

@@ -30,6 +30,8 @@ def connect(address: str | None = None, verbose: bool = False) -> Iterator[None]
         yield
         return
     address = address or os.environ.get("RAY_ADDRESS")
+    if not verbose:
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     options = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
@@ -77,6 +79,8 @@ def live_nodes() -> list[str]:
 
 def require_shared(folder: Location) -> None:
     """Refuse a folder that some node cannot see, before results are scattered over the nodes' own disks."""
+    if "/runtime_resources/working_dir_files/" in storage.absolute(folder):
+        raise InputError(f"{folder} is inside the job's own copy of the code, which Ray deletes. Use an absolute path.")
     marker = storage.join(folder, f".shared-{uuid.uuid4().hex}")
     storage.write_bytes(marker, b"")
     try:

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+import offbeat
 from offbeat.errors import InputError
 from offbeat.serving.batch_routes import batch_routes
 from offbeat.serving.errors import STATUSES, status_of
@@ -47,7 +47,7 @@ def create_app(settings: Settings, packed: Mapping[str, bytes], batch_is_up: Cal
 
     app = FastAPI(
         title="Offbeat",
-        version=version("offbeat"),
+        version=offbeat.__version__,
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,

@@ -22,7 +22,7 @@ from offbeat.serving.api import create_app
 from offbeat.serving.guard import is_loopback
 from offbeat.serving.models import read_models
 from offbeat.serving.settings import Settings
-from offbeat.serving.stores import is_shared, open_store
+from offbeat.serving.stores import is_shared
 
 BATCH, ONLINE = "offbeat-batch", "offbeat-online"
 ROUTES = {BATCH: "/v1/detect", ONLINE: "/"}
@@ -95,26 +95,19 @@ def check_address(host: str, port: int, settings: Settings) -> None:
 
 
 @contextmanager
-def serving(
-    settings: Settings, host: str, port: int, address: str | None = None, verbose: bool = False
-) -> Iterator[None]:
-    """Serve for the length of the block, then finish the requests under way and stop."""
-    check_address(host, port, settings)
-    packed = read_models(settings.models)
-    open_store(settings.state)
-    with runtime.connect(address, verbose):
-        targets = [serve.RunTarget(application(name, settings, packed), name, route) for name, route in ROUTES.items()]
-        if serve.status().proxies:  # its address could be an open one, and stopping would take its applications down
-            raise InputError("Ray Serve is already running on this cluster. Add Offbeat to its config file instead.")
-        logging = LoggingConfig(enable_access_log=False, log_level="INFO" if verbose else "ERROR")
-        serve.start(http_options={"host": host, "port": port}, logging_config=logging)
-        try:
-            serve.run_many(targets)
-            yield
-        finally:
-            for name in reversed(ROUTES):  # a plain shutdown would stop the proxy under the last requests
-                serve.delete(name)
-            serve.shutdown()
+def serving(settings: Settings, packed: Mapping[str, bytes], host: str, port: int) -> Iterator[None]:
+    """Serve on the connected cluster for the length of the block, then finish the requests under way and stop."""
+    targets = [serve.RunTarget(application(name, settings, packed), name, route) for name, route in ROUTES.items()]
+    if serve.status().proxies:  # its address could be an open one, and stopping would take its applications down
+        raise InputError("Ray Serve is already running on this cluster. Stop it, or add Offbeat to its config file.")
+    serve.start(http_options={"host": host, "port": port}, logging_config=LoggingConfig(enable_access_log=False))
+    try:
+        serve.run_many(targets)
+        yield
+    finally:
+        for name in reversed(ROUTES):  # a plain shutdown would stop the proxy under the last requests
+            serve.delete(name)
+        serve.shutdown()
 
 
 def _batch_is_up() -> bool:

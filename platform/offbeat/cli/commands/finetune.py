@@ -5,12 +5,15 @@ from typing import Annotated
 import typer
 
 from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 from offbeat.cli.reading import read_input, with_read_options
 from offbeat.data.options import ReadOptions
 
 
 @with_read_options
+@with_cluster_options
 def finetune(
+    cluster: Cluster,
     files: Annotated[list[str], typer.Argument(help="Unlabelled, mostly normal series.")],
     out: options.ModelOut,
     reading: ReadOptions,
@@ -18,9 +21,6 @@ def finetune(
     settings: options.Settings = None,
     workers: options.OptionalWorkers = None,
     gpu: options.Gpu = None,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Adapt DADA's weights to your own series. The result still scores any series."""
     from offbeat.cli.training import training
@@ -31,6 +31,7 @@ def finetune(
     detector = fit.for_finetuning(load(model), **options.parse_settings(settings))
     check_model_destination(out)
     series = [one.values for file in files for one in read_input(file, reading).series]
-    fit.finetune(detector, series, training(workers, gpu, out, address, verbose))
+    cluster.stop_if_checking()
+    fit.finetune(detector, series, training(workers, gpu, out, cluster))
     detector.save(out)
     print(f"Saved the model to {out}.")

@@ -5,12 +5,15 @@ from typing import Annotated
 import typer
 
 from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 from offbeat.cli.reading import read_input, with_read_options
 from offbeat.data.options import ReadOptions
 
 
 @with_read_options
+@with_cluster_options
 def fit(
+    cluster: Cluster,
     file: options.File,
     out: options.ModelOut,
     reading: ReadOptions,
@@ -20,9 +23,6 @@ def fit(
     rows: Annotated[int | None, typer.Option(min=1, help="Use only this many leading rows.")] = None,
     workers: options.OptionalWorkers = None,
     gpu: options.Gpu = None,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Learn what is normal from one unlabelled series. DADA keeps it as history; the others train on it."""
     from offbeat.cli.terminal import say
@@ -36,6 +36,7 @@ def fit(
     table = read_input(file, reading)
     for note in table.notes:
         say(note.message)
-    fit_series(model, only_series(table).head(rows), training(workers, gpu, out, address, verbose))
+    cluster.stop_if_checking()
+    fit_series(model, only_series(table).head(rows), training(workers, gpu, out, cluster))
     model.save(out)
     print(f"Saved the model to {out}.")

@@ -5,9 +5,12 @@ from typing import Annotated
 import typer
 
 from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 
 
+@with_cluster_options
 def pretrain(
+    cluster: Cluster,
     out: options.ModelOut,
     corpus: Annotated[str | None, typer.Option(metavar="DIR", help="Default: generated series alone.")] = None,
     domain: Annotated[list[str] | None, typer.Option(help="Use only this domain; may be repeated.")] = None,
@@ -16,14 +19,10 @@ def pretrain(
     workers: Annotated[int, typer.Option(min=1, help="Data-parallel Ray Train workers.")] = 2,
     gpu: options.Gpu = None,
     threads: options.Threads = None,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Pre-train DADA with Ray Data and Ray Train. Run it again to resume."""
     from offbeat.cli.terminal import print_progress
     from offbeat.cluster import pretrain as job
-    from offbeat.cluster.runtime import connect
     from offbeat.cluster.train import Workers
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
@@ -35,7 +34,7 @@ def pretrain(
     source = Corpus.open(corpus) if corpus else None
     if source and domain:
         source = source.only(domain)
-    with connect(address, verbose):
+    with cluster.connect():
         detector = job.pretrain(dada, source, Workers(workers, gpu, threads), storage.join(out, "runs"), print_progress)
     detector.save(out)
     print(f"Saved the model to {out}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 from offbeat.cli.reading import with_read_options
 from offbeat.data.options import ReadOptions
 
@@ -12,7 +13,9 @@ LISTED = 15
 
 
 @with_read_options
+@with_cluster_options
 def score(
+    cluster: Cluster,
     source: Annotated[str, typer.Argument(help="A folder, a quoted glob or a long Parquet dataset; a path or a URI.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="For scores/, events/ and summary.parquet.")],
     reading: ReadOptions,
@@ -22,20 +25,16 @@ def score(
     min_deviation: options.MinDeviation = 0,
     min_duration: options.MinDuration = "0",
     workers: Annotated[int | None, typer.Option(min=1, help="Actors. Default: one for each CPU.")] = None,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Score a fleet of series with Ray Data. Run it again to do what is left. Exits 1 if any could not be scored."""
     from offbeat.alarms.rules import Rules
     from offbeat.cli.terminal import print_table, say
     from offbeat.cluster.fleet.job import plan_fleet, score_fleet
-    from offbeat.cluster.runtime import connect
     from offbeat.detectors.registry import load
 
     rules, detector = Rules.parse(budget, direction, min_deviation, min_duration), load(model)
     plan = plan_fleet(source, out, reading)
-    with connect(address, verbose):
+    with cluster.connect():
         summary = score_fleet(plan, detector, rules, reading, workers, say)
     scored, failed = summary[summary.fault.isna()], summary[summary.fault.notna()]
     for part in (scored, failed):

@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
-from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 
 
+@with_cluster_options
 def serve(
+    cluster: Cluster,
     host: Annotated[str, typer.Option(help="Any address but loopback needs an API key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     model: Annotated[
@@ -24,23 +26,26 @@ def serve(
     max_replicas: Annotated[int, typer.Option(min=1, help="For each of batch and online scoring.")] = 3,
     idle_seconds: Annotated[float, typer.Option(min=0.1, help="When an unused stream leaves memory.")] = 600,
     downscale_seconds: Annotated[float, typer.Option(min=0.1, help="When a spare replica stops.")] = 120,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Host batch and online scoring on Ray Serve."""
     from offbeat.alarms.budget import Budget
     from offbeat.cli.terminal import say
-    from offbeat.serving.deployments import serving
+    from offbeat.serving.deployments import check_address, serving
+    from offbeat.serving.models import read_models
     from offbeat.serving.settings import Settings
+    from offbeat.serving.stores import open_store
 
     settings = Settings.model_validate(
         {"models": model or [], "state": state, "api_key": api_key or None, "max_streams": max_streams}
         | {"max_replicas": max_replicas, "idle_seconds": idle_seconds, "downscale_seconds": downscale_seconds}
         | {"events_per_row": Budget.parse(budget).per_row(None)}
     )
+    check_address(host, port, settings)
+    packed = read_models(settings.models)
+    cluster.stop_if_checking()
+    open_store(settings.state)
     say("Starting.")
-    with serving(settings, host, port, address, verbose), suppress(KeyboardInterrupt):
+    with cluster.connect(), serving(settings, packed, host, port), suppress(KeyboardInterrupt):
         say(f"Ready at http://{host}:{port}; the routes are described at /docs.")
         threading.Event().wait()
     say("Stopped.")

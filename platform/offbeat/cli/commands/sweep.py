@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli import options
+from offbeat.cli.cluster import Cluster, with_cluster_options
 from offbeat.cli.reading import read_input, with_read_options
 from offbeat.data.options import ReadOptions
 
@@ -12,7 +13,9 @@ DEFAULT_TRIALS = 12
 
 
 @with_read_options
+@with_cluster_options
 def sweep(
+    cluster: Cluster,
     file: options.File,
     out: Annotated[str, typer.Option(metavar="DIR", help="For the leaderboard and the winner.")],
     reading: ReadOptions,
@@ -30,14 +33,10 @@ def sweep(
     workers: Annotated[int, typer.Option(min=1, help="Ray Train workers per trial.")] = 1,
     parallel: Annotated[int | None, typer.Option(min=1, help="Trials at once. Default: as many as fit.")] = None,
     gpu: Annotated[bool, typer.Option("--gpu", help="Give each worker a GPU.")] = False,
-    config: options.Config = None,
-    address: options.Address = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Find the best settings for one series on Ray Tune, with or without labels. Run it again to resume."""
     from offbeat.cli.config_file import read_yaml
     from offbeat.cli.terminal import print_table, say
-    from offbeat.cluster.runtime import connect
     from offbeat.cluster.sweep import search
     from offbeat.cluster.sweep.trial import Recipe
     from offbeat.corpus.shards import Corpus
@@ -61,7 +60,7 @@ def sweep(
     spaces = search.spaces_for(detector or ["dada"], recipe, preset, (read_yaml(space) if space else {}) | fixed)
     effort = search.Effort(trials or (None if minutes else DEFAULT_TRIALS), minutes and minutes / len(spaces), parallel)
     say(f"The objective is {validation.objective}.")
-    with connect(address, verbose):
+    with cluster.connect():
         board = search.sweep(recipe, spaces, effort, say)
     figures = list(board.columns[: board.columns.get_loc("seconds")])
     chosen = board.drop(columns=[*figures, "seconds", "trial"]).apply(

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := runs/demo
+# Where the system allows it, whatever starts Ray runs with loopback as its only network.
+ISOLATED = $(shell scripts/loopback true 2>/dev/null && echo scripts/loopback)
+
+.PHONY: install demo test lint pins
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check $$(grep '^torch==' constraints.txt)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	rm -rf $(DEMO) && mkdir -p $(DEMO)
+	$(BIN)/python -c 'from offbeat.corpus.example import web_service; web_service().to_csv("$(DEMO)/service.csv", index=False)'
+	$(ISOLATED) $(BIN)/offbeat corpus --synthetic 500 --out $(DEMO)/corpus
+	$(ISOLATED) $(BIN)/offbeat pretrain --corpus $(DEMO)/corpus --workers 2 --set steps=200 --set rounds=4 --out $(DEMO)/model
+	$(ISOLATED) $(BIN)/offbeat sweep $(DEMO)/service.csv --rows 4000 --detector maf-lstm --trials 4 --set steps=200 --out $(DEMO)/sweep
+	$(BIN)/offbeat detect $(DEMO)/service.csv --report $(DEMO)/report.html
+
+test: install
+	$(ISOLATED) $(BIN)/pytest $(TESTS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins:
+	$(BIN)/python scripts/pin.py

@@ -1,0 +1,3 @@
+source: ${OFFBEAT_STORAGE}/fleet
+model: ${OFFBEAT_STORAGE}/sweep/model
+out: ${OFFBEAT_STORAGE}/scored

@@ -1,0 +1,21 @@
+# For `serve deploy` or KubeRay. Every node needs Offbeat installed and OFFBEAT_API_KEY set.
+http_options:
+  host: 0.0.0.0
+  port: 8000
+
+applications:
+  - name: offbeat-batch
+    route_prefix: /v1/detect
+    import_path: offbeat.serving.deployments:from_config
+    args:
+      part: batch
+      <<: &settings
+        state: redis://YOUR-REDIS-HOST:6379/0
+        models: []  # the shipped DADA; or NAME=URI
+        max_replicas: 16
+  - name: offbeat-online
+    route_prefix: /
+    import_path: offbeat.serving.deployments:from_config
+    args:
+      part: online
+      <<: *settings

@@ -1,0 +1,51 @@
+"""The options of every command that can run on Ray."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offbeat.cli.groups import option_group
+
+
+def _take_defaults(context: typer.Context, location: str | None) -> None:
+    if location:
+        from offbeat.cli.config_file import read_config
+
+        context.default_map = read_config(location, context.command)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    config: Annotated[
+        str | None, typer.Option(metavar="YAML", is_eager=True, callback=_take_defaults, help="Options from a file.")
+    ] = None
+    check: Annotated[bool, typer.Option("--check", help="Check the options and inputs, and stop.")] = False
+    address: Annotated[
+        str | None, typer.Option(envvar="RAY_ADDRESS", help="A Ray cluster to join. Default: start an embedded one.")
+    ] = None
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show Ray's own messages.")] = False
+
+    def stop_if_checking(self) -> None:
+        if self.check:
+            print("The options are valid.")
+            raise typer.Exit
+
+    @contextmanager
+    def connect(self) -> Iterator[None]:
+        """Call this once all that can be checked without a cluster has been."""
+        self.stop_if_checking()
+        from offbeat.cluster.runtime import connect
+
+        with ExitStack() as stack:
+            if not self.verbose:  # Ray prints to standard output; Offbeat's progress goes to standard error
+                stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w"))))
+            stack.enter_context(connect(self.address, self.verbose))
+            yield
+
+
+with_cluster_options = option_group("cluster", Cluster)
