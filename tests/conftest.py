@@ -1,9 +1,14 @@
+import os
+import shlex
+import signal
 from functools import cache
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 import offbeat
+from offbeat.cli.app import main
 from offbeat.detectors.registry import DETECTORS
 from samples import sines
 
@@ -28,3 +33,28 @@ def fitted(request):
 def ready(request):
     """The shipped DADA as it comes, and each detector fitted."""
     return offbeat.load() if request.param == "zero-shot" else _fitted(request.param)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """An embedded Ray cluster, which commands run in this process then join."""
+    from offbeat.cluster.runtime import connect
+
+    with mock.patch.dict(os.environ), connect():
+        yield
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in this process, in an empty folder, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_command(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        output = capsys.readouterr()
+        assert stop.value.code == status, output.err
+        return output
+
+    return run_command

@@ -85,4 +85,4 @@ def _range(channel: Floats) -> float:
     if not len(channel) or not (whole := np.ptp(channel)):
         return 1.0
     bulk = np.ptp(np.quantile(channel[:: len(channel) // 50_000 + 1], [0.01, 0.99]))
-    return min(whole, 50 * bulk or whole)  # one absurd reading must not make every later move look small
+    return float(min(whole, 50 * bulk or whole))  # one absurd reading must not make every later move look small

@@ -66,7 +66,7 @@ def train_on_ray(detector: Detector, feed: Feed, workers: Workers, runs: str, ob
     )
     with _relay(observe) as progress:
         job = {"model": (manifest, tensors), "feed": feed, "threads": threads, "progress": progress}
-        result = TorchTrainer(_work, train_loop_config=job, scaling_config=scaling, run_config=run).fit()
+        result: Any = TorchTrainer(_work, train_loop_config=job, scaling_config=scaling, run_config=run).fit()
     if fault := result.metrics.get("fault"):
         raise InputError(fault)
     detector.network.load_state_dict(_read(result.checkpoint)["network"])
@@ -103,7 +103,7 @@ def _report(trainer: Trainer, metrics: dict[str, Any]) -> None:
         ray.train.report(metrics, Checkpoint.from_directory(folder) if trainer.rank == 0 else None)
 
 
-def _read(checkpoint: Checkpoint) -> dict[str, Any]:
+def _read(checkpoint: Any) -> dict[str, Any]:
     with checkpoint.filesystem.open_input_stream(f"{checkpoint.path}/{STATE}") as file:
         return torch.load(io.BytesIO(file.read()), "cpu", weights_only=True)
 

@@ -16,15 +16,15 @@ def training_windows(segments: Sequence[Segment], count: int, length: int, rng: 
     """`clean`, `dirty` and `label`, each float32 (count, length): a window of each segment, and generated ones."""
     windows = np.empty((3, count, length), np.float32)
     for row, index in enumerate(rng.permutation(count)):
-        clean, period = _cut(rng, *segments[index], length) if index < len(segments) else generate(rng, length)
+        clean, period = _cut(rng, segments[index], length) if index < len(segments) else generate(rng, length)
         dirty, label = inject(rng, clean, period)
         flip = -1 if chance(rng, 0.25) else 1
         windows[:, row] = flip * clean, flip * dirty, label
     return dict(zip(("clean", "dirty", "label"), windows, strict=True))
 
 
-def _cut(rng: Generator, segment: Floats, period: float, length: int) -> tuple[Floats, float]:
-    values = np.asarray(segment, np.float64)
+def _cut(rng: Generator, segment: Segment, length: int) -> tuple[Floats, float]:
+    values, period = segment.values.astype(np.float64), segment.period
     if len(values) < length:  # stretched, since repeating it would leave a seam
         stretched = np.interp(np.linspace(0, len(values) - 1, length), np.arange(len(values)), values)
         return standardise(stretched), period * length / len(values)

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from offbeat.data.names import is_label, is_time
 from offbeat.errors import InputError
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
+Floats: TypeAlias = NDArray[Any]
+"""Float32 or float64."""
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = ArrayLike | pd.DataFrame

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import TypeAlias
 
 import numpy as np
@@ -77,14 +78,12 @@ def _load(source: Source, options: ReadOptions) -> tuple[pd.DataFrame, pd.Index 
 
 
 def _distinct_names(columns: pd.Index) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
+    """A repeated name gets a number. Repeated blank names stay blank."""
+    names: dict[str, None] = {}
     for name in (str(column).strip() for column in columns):
-        while seen[name] and (name := f"{name}.{seen[name]}" if name else " " * len(names)) in seen:
-            seen[name] += 1
-        seen[name] += 1
-        names.append(name)
-    return names
+        candidates = (f"{name}.{number}" if name else " " * number for number in count(1))
+        names[name if name not in names else next(other for other in candidates if other not in names)] = None
+    return list(names)
 
 
 def _is_data(frame: pd.DataFrame, roles: Roles, from_file: bool) -> Flags:
@@ -170,14 +169,14 @@ def _notes(roles: Roles, series: list[Series], missing: Ints, repairs: Counter[s
         notes.append(Note("ignored", f"Not scored: {name_some(ignored)}.", {"columns": ignored}))
     if missing.any():
         words = sum((Counter(column.words) for column in roles.channels.values()), Counter[str]())
-        counts = {name: int(count) for name, count in zip(roles.channels, missing, strict=True) if count}
+        counts = {name: int(cells) for name, cells in zip(roles.channels, missing, strict=True) if cells}
         among = f", among them {name_some(words, 3)}" if words else ""
         details = {"cells": int(missing.sum()), "by_channel": counts, "words": dict(words)}
         notes.append(Note("missing", f"Missing cells: {missing.sum():,}{among}.", details))
     if counters := [" ".join(filter(None, [one.name, name])) for one in series for name in one.counters]:
         notes.append(Note("counters", f"Counters, scored as rates: {name_some(counters)}.", {"channels": counters}))
     if repairs := +repairs:
-        message = "; ".join(f"{kind}: {count:,}" for kind, count in repairs.items())
+        message = "; ".join(f"{kind}: {number:,}" for kind, number in repairs.items())
         notes.append(Note("repairs", f"Allowed for {message}.", dict(repairs)))
     return notes
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -23,7 +24,11 @@ def absolute(location: Location) -> str:
 
 
 def join(folder: Location, *names: str) -> str:
-    return "/".join([absolute(folder).rstrip("/"), *names])
+    """A URI's query, which may name an S3 endpoint, stays at the end."""
+    if "://" not in (base := absolute(folder)):
+        return "/".join([base.rstrip("/"), *names])
+    base, mark, query = base.partition("?")
+    return "/".join([base.rstrip("/"), *(quote(name, "/=") for name in names)]) + mark + query
 
 
 def resolve(location: Location) -> tuple[fs.FileSystem, str]:

@@ -21,8 +21,14 @@ class AnomalyTransformerConfig(WindowConfig):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {},
         "paper": {
-            **{"window": 100, "layers": 3, "width": 512, "heads": 8, "learning_rate": 1e-4},
-            **{"weighting": "softmax", "sharpness": 50, "smoothing": 1},
+            "window": 100,
+            "layers": 3,
+            "width": 512,
+            "heads": 8,
+            "learning_rate": 1e-4,
+            "weighting": "softmax",
+            "sharpness": 50,
+            "smoothing": 1,
         },
         "debug": {"window": 32, "width": 16, "heads": 2, "layers": 1, "steps": 10, "rounds": 2},
     }

@@ -37,7 +37,7 @@ def centre_and_range(channels: Floats) -> tuple[Floats, Floats]:
 
 
 def tame(channels: Floats, centre: Floats, size: Floats) -> Floats:
-    """Float32 in units of `size`: linear near the centre and doubly logarithmic far from it, so order is always kept."""
+    """Float32 in units of `size`: linear near the centre, and doubly logarithmic far from it."""
     with np.errstate(over="ignore"):
         scaled = ((channels - centre) / size).clip(-1e30, 1e30).astype(np.float32)
     if (far := np.abs(scaled) > LINEAR_RANGES).any():

@@ -114,7 +114,8 @@ class Trainer:
         self.network.train()
         progress = self.steps_done / self.config.steps
         warm_up = (self.steps_done + 1) / (WARM_UP_SHARE * self.config.steps)
-        figures, tensors = {}, self._tensors(batch)
+        figures: dict[str, float] = {}
+        tensors = self._tensors(batch)
         for name, optimiser in self.optimisers.items():
             (group,) = optimiser.param_groups
             group["lr"] = self.config.learning_rate * min(warm_up, 1, (1 - progress) / DECAY_SHARE)

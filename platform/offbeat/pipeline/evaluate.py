@@ -129,7 +129,7 @@ def _entries(folder: Location, suite: str | None) -> list[dict[str, str]]:
 
 def _replay(cases: list[Case], detector: Detector) -> dict[str, Floats]:
     """Files with the same number of channels advance together, which is quicker and changes no score."""
-    scores = {}
+    scores: dict[str, Floats] = {}
     for channels in {case.values.shape[1] for case in cases}:
         members = [case for case in cases if case.values.shape[1] == channels]
         detector.column_order(channels, None)

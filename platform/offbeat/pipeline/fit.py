@@ -11,7 +11,7 @@ from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.training import Feed
 from offbeat.errors import InputError
 
-FINETUNING = {"steps": 300, "rounds": 4, "learning_rate": 3e-4, "synthetic_share": 0.5}
+FINETUNING: dict[str, Any] = {"steps": 300, "rounds": 4, "learning_rate": 3e-4, "synthetic_share": 0.5}
 
 Train: TypeAlias = Callable[[Detector, Feed], None]
 """Updates a detector's weights, here or on a cluster."""

@@ -22,7 +22,7 @@ def write_leaderboard(board: pd.DataFrame, settings: list[str], objective: str, 
 
 
 def _plot(title: str, trials: pd.DataFrame, setting: str, winner: int) -> dict[str, Any]:
-    """Positions run from 0 to 1. A setting's values are spaced by rank, which suits lists and logarithmic ranges alike."""
+    """Positions run from 0 to 1. Values are spaced by rank, which suits lists and logarithmic ranges alike."""
     numbers = pd.to_numeric(trials[setting], errors="coerce").fillna(trials[setting].str.len())
     labels = list(dict.fromkeys(trials[setting][numbers.sort_values().index]))
     places = dict(zip(labels, np.linspace(0.08, 0.92, len(labels)), strict=True))

@@ -1,6 +1,6 @@
 """`/v1/detect`: a whole series in, scores and events out."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
@@ -39,7 +39,7 @@ def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
 
     def score(body: bytes, options: Options) -> bytes:
         detector = models.detector(models.versions[models.resolve(options.model)])
-        limits = {"max_bytes": MAX_UNPACKED_BYTES, "max_values": MAX_DETECT_CELLS}
+        limits: dict[str, Any] = {"max_bytes": MAX_UNPACKED_BYTES, "max_values": MAX_DETECT_CELLS}
         result = detect(body, detector, **options.model_dump(exclude={"model"}) | limits)  # bytes are never a path
         scores = result.scores.score.to_numpy().copy()
         metrics.count_scores("detect", len(scores), int((scores > 1).sum()))

@@ -11,6 +11,7 @@ from fastapi import FastAPI
 from pydantic import ValidationError
 from ray import serve
 from ray.serve import Application
+from ray.serve._private.common import ReplicaState
 from ray.serve.config import BackpressureConfig
 from ray.serve.schema import LoggingConfig
 
@@ -26,7 +27,7 @@ from offbeat.serving.stores import is_shared
 
 BATCH, ONLINE = "offbeat-batch", "offbeat-online"
 ROUTES = {BATCH: "/v1/detect", ONLINE: "/"}
-LOAD = {
+LOAD: dict[str, dict[str, Any]] = {
     BATCH: {"max_ongoing_requests": 2, "max_queued_requests": 16},
     ONLINE: {"max_ongoing_requests": 8, "max_queued_requests": 512},
 }
@@ -112,4 +113,4 @@ def serving(settings: Settings, packed: Mapping[str, bytes], host: str, port: in
 
 def _batch_is_up() -> bool:
     batch = serve.status().applications.get(BATCH)
-    return bool(batch and any(one.replica_states.get("RUNNING") for one in batch.deployments.values()))
+    return bool(batch and any(one.replica_states.get(ReplicaState.RUNNING) for one in batch.deployments.values()))

@@ -61,8 +61,9 @@ class Head(Record):
         events = []
         for start, stop in zip(*runs(found.score > 1, EVENT_GAP), strict=True):
             peak = start + np.nanargmax(found.score[start:stop])
-            carries_on = self.event is not None and self.points + start - self.last_alarm <= EVENT_GAP + 1
-            event = dict(self.event) if self.event and carries_on else {"start": iso(times[start]), "score": 0}
+            event: dict[str, Any] = {"start": iso(times[start]), "score": 0}
+            if self.event and self.points + start - self.last_alarm <= EVENT_GAP + 1:
+                event = dict(self.event)
             event["end"] = iso(times[stop - 1])
             if (score := float(found.score[peak])) > event["score"]:
                 channels = [self.channels[channel] for channel in responsible(found.by_channel[peak])]

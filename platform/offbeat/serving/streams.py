@@ -19,7 +19,7 @@ from offbeat.serving.settings import Settings
 from offbeat.serving.stores.base import Change, Store, UnavailableError
 
 RETRY_POINTS = 1024
-"""A point is recognised when sent again as long as it is among this many of a stream's latest, or in its latest request."""
+"""A repeated point is recognised among this many of a stream's latest, and anywhere in its latest request."""
 ATTEMPTS = 5
 GROUP_CHANNELS = 512
 LONGEST_LEAP = 5 * 365 * 86_400
@@ -123,7 +123,7 @@ class Streams:
             raise ConflictError(f"The server holds its limit of {self._settings.max_streams:,} streams. Delete some.")
         name = self._models.resolve(model)
         detector = self._models.detector(version := self._models.versions[name])
-        detector.column_order(points.width, points.channels and tuple(points.channels) or None)
+        detector.column_order(points.width, tuple(points.channels or ()) or None)
         channels = detector.channels or points.channels or map(str, range(points.width))
         return Head(uuid.uuid4().hex, name, version, list(channels), self._settings.events_per_row)
 

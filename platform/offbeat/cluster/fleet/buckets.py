@@ -20,7 +20,7 @@ from offbeat.errors import InputError
 SPILL_ROWS = 2**22
 BUCKET_ROWS = 2**20
 MANY_BUCKETS = 256
-"""Every bucket reads from every spill, so beyond this many, buckets grow to `LARGE_BUCKET_ROWS` before they multiply."""
+"""Every bucket reads from every spill, so beyond this many they grow before they multiply."""
 LARGE_BUCKET_ROWS = 2**24
 
 
@@ -34,7 +34,8 @@ class Spill:
 
     def write(self) -> None:
         """Files that cannot be read are noted in the spill, so that a later run still knows of them."""
-        tables, faults = [], {}
+        tables: list[pa.Table] = []
+        faults = {}
         for long, groups in self.parts:
             try:
                 table = _read(long, groups)

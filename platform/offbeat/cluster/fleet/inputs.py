@@ -52,18 +52,18 @@ def digest(value: object) -> str:
 
 def find_files(source: str, out: str) -> list[File]:
     """`source` is a file, a folder or a glob pattern. What lies in `out` is never input."""
-    location = storage.absolute(source)
-    root, pattern = location, ""
-    if not storage.is_folder(location):
-        fixed = location if storage.exists(location) else re.split(r"[*?\[]", location)[0]
-        root = fixed.rpartition("/")[0] or "/"
-        pattern = location[len(root) :].lstrip("/")
+    root, pattern = storage.absolute(source), ""
+    if not storage.is_folder(root):
+        location, mark, query = root.partition("?") if "://" in root else (root, "", "")
+        fixed = location if storage.exists(root) else re.split(r"[*?\[]", location)[0]
+        folder = fixed.rpartition("/")[0]
+        root, pattern = f"{folder}/{mark}{query}", location[len(folder) + 1 :]
     files = [
         File(name, storage.join(root, name), info.size, info.mtime_ns or 0)
         for name, info in storage.list_files(root, recursive=not pattern or "/" in pattern or "**" in pattern).items()
         if (_matches(name, pattern) if pattern else name.lower().endswith(SUFFIXES))
     ]
-    if not (files := [file for file in files if not file.location.startswith(storage.join(out, ""))]):
+    if not (files := [file for file in files if not file.location.startswith(storage.join(out, "").partition("?")[0])]):
         raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
     return files
 

@@ -65,9 +65,8 @@ def sweep(recipe: Recipe, spaces: Mapping[str, Space], effort: Effort, say: Call
     write_table(board, storage.join(recipe.out, "leaderboard.csv"))
     write_leaderboard(board, settings, recipe.validation.objective, storage.join(recipe.out, "leaderboard.html"))
     if board.status[0] != "finished":
-        raise InputError(
-            f"No trial finished. {next((trial['fault'] for trial in trials if 'fault' in trial), 'Allow more minutes.')}"
-        )
+        cause = next((trial["fault"] for trial in trials if "fault" in trial), "Allow more minutes.")
+        raise InputError(f"No trial finished. {cause}")
     load(storage.join(recipe.out, "trials", board.trial[0])).save(storage.join(recipe.out, WINNER))
     return board
 
@@ -98,7 +97,7 @@ def _search(recipe: Recipe, name: str, space: Space, effort: Effort, say: Callab
         recipe.run(name, space.config(point))
 
     # A trial that trains on Ray Train only drives its workers, which reserve their own resources.
-    resources = {"cpu": 0.01} if recipe.workers > 1 else {"cpu": 1, "gpu": int(recipe.gpu)}
+    resources: dict[str, float] = {"cpu": 0.01} if recipe.workers > 1 else {"cpu": 1, "gpu": int(recipe.gpu)}
     tune.Tuner(
         tune.with_resources(tune.with_parameters(run_trial, recipe=recipe), resources),
         tune_config=tune.TuneConfig(

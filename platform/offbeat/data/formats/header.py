@@ -29,7 +29,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
     if titles := [index for index in titles if 2 * filled[index] >= usual and (filled[index] > 1 or usual <= 2)]:
         # A row of units below the names is as full as they are, but stands in the same block.
         header = max(titles, key=lambda at: (any(map(has_role, rows[at])), filled[at], at - 1 not in titles, at))
-        if filled[header] > 1 or usual == 1 or len(rows[header]) > 1 and not rows[header][0].strip():
+        if filled[header] > 1 or usual == 1 or (len(rows[header]) > 1 and not rows[header][0].strip()):
             return list(rows[header]), header + 1
     return None, lines[is_data.index(True)]
 

@@ -20,7 +20,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> pd.DataFrame:
     if data.startswith(b"PK"):
         _check_size(zipfile.ZipFile(io.BytesIO(data)), options)
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {options.sheet!r}. Choose from {name_some(book.sheet_names)}.")
         sheets = [book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else book.sheet_names)]

@@ -31,7 +31,9 @@ class Channels:
 
 def prepare(values: Floats, history: Floats | None) -> Channels:
     known = 0 if history is None else len(history)
-    columns, switches, tamed = [], [], np.empty((values.shape[1], known + len(values)), np.float32)
+    columns: list[int] = []
+    switches: list[int] = []
+    tamed = np.empty((values.shape[1], known + len(values)), np.float32)
     step = max(1, 2**20 // tamed.shape[1])
     for first in range(0, values.shape[1], step):
         parts = [part[:, first : first + step].T for part in (history, values) if part is not None]
@@ -41,8 +43,8 @@ def prepare(values: Floats, history: Floats | None) -> Channels:
         binary = ((channels == 0) | (channels == 1)).all(1)
         unskew(channels)
         tamed[first : first + step] = tame(channels, *centre_and_range(channels))
-        columns += list(first + np.flatnonzero(varying))
-        switches += list(first + np.flatnonzero(varying & binary))
+        columns += (first + np.flatnonzero(varying)).tolist()
+        switches += (first + np.flatnonzero(varying & binary)).tolist()
     # Where 0/1 channels outnumber the measurements they are commands and modes, whose changes are no faults.
     if 0 < len(columns) - len(switches) < len(switches):
         columns = sorted(set(columns) - set(switches))

@@ -25,7 +25,7 @@ class Windows:
         return self.features.shape[2]
 
     def describe(self, starts: Tensor) -> tuple[Tensor, Tensor]:
-        """Statistics (channels, starts, 8), and centred shapes (channels, starts, points) as long as their deviation."""
+        """Statistics (channels, starts, 8) and centred shapes (channels, starts, points)."""
         mean, step, square, variance, high, low, leap = self.features.index_select(2, starts).unbind(1)
         statistics = torch.stack([mean, variance.sqrt(), high, low, high + low, step, square.sqrt(), leap], 2)
         shapes = self.pooled[:, starts] - mean[..., None]

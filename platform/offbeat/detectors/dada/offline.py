@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -73,7 +73,7 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
     if config.memory_widths:
         dtype = compute_dtype(config.precision, device)
         # These two share the cores when there is only one batch; inside the pool they run in turn.
-        jobs = [
+        jobs: list[Callable[[], Any]] = [
             partial(network_evidence, network, tensor),
             partial(novelty, tensor, history, config.memory_widths, dtype),
         ]

@@ -53,7 +53,7 @@ class Engine:
         maxima = np.full(REMEMBERED_BLOCKS, np.nan)
         maxima[-PRIOR_BLOCKS:] = self.prior.floor
         line = max(self.prior.level(events_per_row), 1e-12)
-        fields = {
+        fields: dict[str, Any] = {
             "seen": np.int64(0),
             "maxima": maxima,
             "block_maximum": np.float64("nan"),

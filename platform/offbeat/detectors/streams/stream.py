@@ -38,7 +38,7 @@ class Stream:
         """One score per row; NaN only while warming up. Rows that are refused leave the stream as it was.
 
         Once the stream has several channels, a flat list of that many values is one row.
-        Timestamps (ISO 8601, datetimes or epoch numbers) must not go back; they tell the stream where samples are absent.
+        Timestamps (ISO 8601, datetimes or epoch numbers) must not go back; they show where samples are absent.
         """
         return self.assess(rows, timestamps).score
 

@@ -77,10 +77,9 @@ class Windowed(Detector[ConfigT, NetworkT]):
         self.settle(errors[-held_back:])
         # A stream sees each row only as the last of its window, so its scores have a tail of their own.
         windows = torch.from_numpy(self._rows(recent)).unfold(0, window, 1).mT[-2 * CALIBRATION_ROWS[0] :]
-        newest = (part[:, -1] for part in self.network.run(windows))
-        self.fitted["causal_tail"] = torch.tensor(
-            astuple(fit_tail(self.combine(*newest, self.running())[0])), dtype=torch.float64
-        )
+        errors_last, aside_last = (part[:, -1] for part in self.network.run(windows))
+        causal_tail = fit_tail(self.combine(errors_last, aside_last, self.running())[0])
+        self.fitted["causal_tail"] = torch.tensor(astuple(causal_tail), dtype=torch.float64)
         self.calibration = fit_tail(self._evidence(errors, aside).focus)
 
     def evidence(self, series: Sequence[Floats]) -> list[Evidence]:

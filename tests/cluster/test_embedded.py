@@ -1,0 +1,56 @@
+"""The embedded cluster, as a user's own process starts it."""
+
+import ipaddress
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+import offbeat
+from programs import OFFBEAT, all_gone, descendants, running, wait_until
+
+pytestmark = pytest.mark.ray
+
+
+def steps(process):
+    return (int(line.split()[1].partition("/")[0]) for line in process.stderr if line.startswith("step "))
+
+
+def is_local(address):
+    address = ipaddress.ip_address(address)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def test_it_keeps_to_this_machine_leaves_nothing_behind_and_resumes(tmp_path):
+    settings = ["--preset", "debug", "--set", "steps=600", "--set", "rounds=12", "--workers", "1"]
+    command = [OFFBEAT, "pretrain", "--out", tmp_path, *settings]
+    reached = 0
+    for stop in (signal.SIGINT, signal.SIGKILL):
+        with running(*command, stderr=subprocess.PIPE, text=True) as driver:
+            progress = steps(driver)
+            assert next(progress) > reached
+            reached = next(progress) - 50  # the last checkpoint may not have been registered yet
+            family = psutil.Process(driver.pid).children(recursive=True)
+            listeners = [
+                one.laddr
+                for process in descendants("", driver.pid)
+                if "TrainWorker" not in process.cmdline()[0]  # PyTorch's rendezvous port
+                for one in process.net_connections()
+                if one.status == psutil.CONN_LISTEN
+            ]
+            (head,) = descendants("dashboard.py", driver.pid)
+            home = Path(head.environ()["HOME"])
+            assert (home / "ray_bootstrap_config.yaml").exists(), "without it, Ray probes cloud metadata"
+            assert head.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
+            assert listeners
+            assert all(is_local(address.ip) for address in listeners)
+            driver.send_signal(stop)
+            assert driver.wait(60)
+            wait_until(lambda family=family: all_gone(family), 60)
+    with running(*command, stderr=subprocess.PIPE, text=True) as driver:
+        last_run = list(steps(driver))
+        assert driver.wait() == 0
+    assert reached < last_run[0] <= last_run[-1] == 600
+    assert offbeat.load(tmp_path).provenance["steps"] == 600

@@ -1,0 +1,133 @@
+"""Corpus, training, sweeps and fleet scoring on one real cluster."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.fs
+import pytest
+
+import offbeat
+from offbeat.cluster.fleet import buckets, inputs
+from offbeat.cluster.pretrain import pretrain
+from offbeat.cluster.train import Workers
+from offbeat.corpus.shards import Corpus
+from offbeat.detectors.dada.config import DadaConfig
+from programs import descendants, find, free_port, is_listening, running, wait_until
+from samples import frame, sines, spiked
+
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
+
+
+def test_a_corpus_trains_two_workers_through_the_loss_of_one(run):
+    for domain in ("plant", "web"):
+        Path("series", domain).mkdir(parents=True)
+    frame(sines(3000)).to_csv("series/plant/line.csv", index=False)
+    pd.DataFrame({"series_id": ["a", "b"], "values": list(sines(2500, 2).T)}).to_parquet("series/web/lists.parquet")
+    run("corpus series --synthetic 20 --out corpus")
+    corpus, seen = Corpus.open("corpus"), []
+    assert corpus.domains == ["plant", "synthetic", "web"]
+
+    def kill_a_worker_once(progress):
+        seen.append(progress)
+        if len(seen) == 2:
+            descendants("RayTrainWorker")[-1].kill()
+
+    config = DadaConfig.from_preset("debug", steps=400, rounds=8)
+    detector = pretrain(config, corpus, Workers(2), "runs", kill_a_worker_once)
+    assert [progress.step for progress in seen].count(50) == 1
+    assert seen[-1].step == 400
+    assert seen[-1].validation < seen[0].validation
+    assert detector.decision_function(spiked(sines(), 700)).argmax() == 700
+
+
+def test_a_gan_fits_on_two_workers(run):
+    frame(sines(400)).to_csv("in.csv", index=False)
+    run("fit in.csv --detector mad-gan --preset debug --workers 2 --out model")
+    assert offbeat.load("model").provenance["workers"] == 2
+    assert offbeat.load("model").decision_function(spiked(sines(), 700, size=20)).argmax() == 700
+
+
+def test_a_sweep_outlives_failed_trials_resumes_and_leaves_a_winner(run):
+    frame(sines(500)).to_csv("in.csv", index=False)
+    Path("space.yaml").write_text("anomaly-transformer: {window: [500]}")
+    line = "sweep in.csv --detector all --preset debug --space space.yaml --out sweep --trials"
+    run(f"{line} 1")
+    first = set(pd.read_csv("sweep/leaderboard.csv").trial)
+    run(f"{line} 2")
+    board = pd.read_csv("sweep/leaderboard.csv")
+    assert first < set(board.trial)
+    assert board.detector.value_counts().tolist() == [2] * 4
+    assert set(board[board.status == "failed"].detector) == {"anomaly-transformer"}
+    assert "at least 1500 rows" in board.fault.dropna().iloc[0]
+    assert board.objective[0] == board[board.status == "finished"].objective.max()
+    assert offbeat.load("sweep/model").name == board.detector[0]
+    assert "<circle" in Path("sweep/leaderboard.html").read_text()
+    assert "another sweep" in run(f"{line} 2 --rows 400", status=2).err
+
+
+def test_pretraining_trials_on_several_workers_rank_by_the_network_against_labels(run):
+    labels = (np.arange(500) >= 400) & (np.arange(500) < 420)
+    frame(sines(500) + 2 * labels[:, None]).assign(label=labels).to_csv("in.csv", index=False)
+    run("corpus --synthetic 10 --out corpus")
+    output = run("sweep in.csv --corpus corpus --preset debug --trials 1 --seeds 1 --workers 2 --out sweep")
+    assert "your labels" in output.err
+    (trial,) = pd.read_csv("sweep/leaderboard.csv").itertuples()
+    assert trial.objective == trial.network != trial.fused
+    assert offbeat.load("sweep/model").provenance["workers"] == 2
+
+
+def fleet(count=6, rows=400):
+    return {f"s{number}": frame(spiked(sines(rows, 1, seed=number), 200, size=number)) for number in range(count)}
+
+
+def assert_equal_to_the_library(scores, key, tables):
+    assert len(scores) == sum(map(len, tables.values()))
+    for name, table in tables.items():
+        own = scores[scores[key] == name].sort_values("timestamp")
+        np.testing.assert_allclose(own.score, offbeat.detect(table).scores.score, atol=1e-4)
+
+
+def test_a_bad_file_is_listed_and_a_rerun_does_only_what_changed(run, monkeypatch):
+    monkeypatch.setattr(inputs, "UNIT_BYTES", 2**14)
+    tables = {f"{name}.csv": table for name, table in fleet().items()}
+    Path("fleet").mkdir()
+    for name, table in tables.items():
+        table.to_csv(f"fleet/{name}", index=False)
+    Path("fleet/s0.csv").write_text("time,x\n")
+    assert "0 rows" in run("score fleet --out out", status=1).out
+    assert pd.read_parquet("out/summary.parquet").file.tolist()[:2] == ["s0.csv", "s5.csv"]
+
+    tables["s0.csv"].to_csv("fleet/s0.csv", index=False)
+    assert run("score fleet --out out").err.startswith("1 of ")
+    assert_equal_to_the_library(pd.read_parquet("out/scores"), "file", tables)
+    assert set(pd.read_parquet("out/events").peak_row) == {200}
+    assert "another scoring job" in run("score 'fleet/s1*' --out out", status=2).err
+
+
+@pytest.fixture
+def s3(tmp_path):
+    port, keys = free_port(), {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "testing123"}
+    quiet = {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    command = [find("minio"), "server", tmp_path / "s3", "--address", f"127.0.0.1:{port}", "--certs-dir", tmp_path]
+    with running(*command, env=os.environ | keys | quiet, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        wait_until(lambda: is_listening(port))
+        query = f"?scheme=http&endpoint_override=127.0.0.1:{port}&region=us-east-1&allow_bucket_creation=true"
+        yield lambda path: f"s3://tester:testing123@bucket/{path}{query}"
+
+
+def test_a_shuffled_long_dataset_on_s3_scores_as_the_library_does(run, s3, monkeypatch):
+    monkeypatch.setattr(buckets, "BUCKET_ROWS", 800)
+    monkeypatch.setattr(buckets, "SPILL_ROWS", 1000)
+    tables, (system, _) = fleet(), pyarrow.fs.FileSystem.from_uri(s3(""))
+    system.create_dir("bucket")
+    long = pd.concat(tables, names=["unique_id"]).reset_index(0).sample(frac=1, random_state=0)
+    for part in range(4):
+        long[part::4].to_parquet(f"bucket/long/part-{part}.parquet", filesystem=system, row_group_size=250)
+    offbeat.load().save(s3("model"))
+    run(f"score {s3('long')} --model {s3('model')} --out {s3('out')}")
+    assert_equal_to_the_library(pd.read_parquet("bucket/out/scores", filesystem=system), "series", tables)
+    assert json.loads(system.open_input_stream("bucket/model/config.json").read())["detector"] == "dada"

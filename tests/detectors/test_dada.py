@@ -1,0 +1,154 @@
+"""DADA's mechanisms, and its fast routines against naive ones."""
+
+import numpy as np
+import pytest
+import torch
+
+import offbeat
+from offbeat import InputError
+from offbeat.detectors.dada import neighbours
+from offbeat.detectors.dada.config import DadaConfig
+from offbeat.detectors.dada.descriptors import windows_of
+from offbeat.detectors.dada.feed import Segments, WindowFeed
+from offbeat.detectors.dada.layers import AdaptiveBottlenecks, echo_residuals
+from offbeat.detectors.dada.network import DadaNetwork
+from offbeat.detectors.folder import SHIPPED
+from offbeat.detectors.training import Trainer
+from offbeat.pipeline.fit import finetune, for_finetuning
+from samples import sines, spiked
+
+SMALL_PAPER = {"width": 32, "layers": 1, "pool": (4, 8, 16)}
+
+
+def network(preset="paper", **settings):
+    torch.manual_seed(0)
+    return DadaNetwork(DadaConfig.from_preset(preset, **SMALL_PAPER | settings)).eval()
+
+
+def anomaly_gradients(**settings):
+    model = network(**settings)
+    windows = torch.randn(4, 100)
+    model.losses("network", {"clean": windows, "dirty": windows + 1, "label": torch.ones(4, 100)}, 1)[
+        "anomaly"
+    ].backward()
+    return model.embedding[0].weight.grad, model.anomaly_decoder[0].weight.grad
+
+
+def test_the_adversarys_gradient_is_reversed_for_the_encoder_alone():
+    (encoder, decoder), (plain_encoder, plain_decoder) = anomaly_gradients(), anomaly_gradients(adversary="none")
+    assert plain_encoder.abs().sum() > 0
+    torch.testing.assert_close(encoder, -0.5 * plain_encoder)
+    torch.testing.assert_close(decoder, plain_decoder)
+
+
+@pytest.mark.parametrize("top_k", [1, 2, 3])
+def test_exactly_k_bottlenecks_are_used(top_k):
+    torch.manual_seed(0)
+    pool, tokens = AdaptiveBottlenecks(16, (8, 8, 12, 16), top_k), torch.randn(1, 10, 16)
+    gates = pool.route(tokens)
+    pool(tokens, gates).square().sum().backward()
+    assert (gates > 0).sum() == top_k
+    assert set(pool.owner[pool.down.weight.grad.any(1)].tolist()) == set(gates[0].nonzero()[:, 0].tolist())
+
+
+def test_the_router_is_noisy_only_in_training():
+    pool, tokens = AdaptiveBottlenecks(16, (2, 4, 8), 2), torch.randn(8, 10, 16)
+    assert not torch.equal(pool.route(tokens), pool.route(tokens))
+    assert torch.equal(pool.eval().route(tokens), pool.route(tokens))
+
+
+@pytest.mark.parametrize("preset", ["paper", "default"])
+def test_no_patch_is_reconstructed_from_its_own_embedding(preset):
+    model = network(preset)
+    patches = model.patches(torch.randn(1, 80)).requires_grad_()
+    rebuilt = model.reconstruct(patches, torch.rand(patches.shape[1]) < 0.5, model.normal_decoder)[0]
+    for patch, values in enumerate(rebuilt.view(patches.shape[1], -1)):
+        (gradient,) = torch.autograd.grad(values.sum(), patches, retain_graph=True)
+        assert gradient.any()
+        assert not gradient[0, patch].any()
+
+
+def test_default_scores_change_with_k_and_with_the_pool():
+    values, other_pool = spiked(sines(600), 300), offbeat.load()
+    other_pool.network.bottlenecks.up.reset_parameters()
+    shipped = offbeat.load().evidence([values])[0].score
+    for detector in (offbeat.create("dada", top_k=1), other_pool):
+        assert np.abs(detector.evidence([values])[0].score - shipped).max() > 0.01
+
+
+def test_k_cannot_exceed_the_pool():
+    with pytest.raises(InputError, match="pool has only 4"):
+        offbeat.create("dada", top_k=5)
+
+
+@pytest.mark.parametrize(
+    "ablation", [{}, {"decoders": "single"}, {"adversary": "maximise"}, {"pool": (8,), "top_k": 1}]
+)
+def test_the_paper_preset_and_its_ablations_train_and_find_a_spike(ablation):
+    detector = offbeat.create("dada", "paper", **SMALL_PAPER | {"steps": 10, "rounds": 1} | ablation).fit(sines(400, 1))
+    assert abs(detector.decision_function(spiked(sines(400, 1), 250, size=50)).argmax() - 250) < 50
+
+
+def test_fit_changes_no_weight_but_finetuning_does():
+    def weights(detector):
+        return torch.cat([tensor.flatten() for tensor in detector.network.parameters()])
+
+    assert torch.equal(weights(offbeat.load().fit(sines())), weights(offbeat.load()))
+    finetune(tuned := for_finetuning(offbeat.load(), steps=4, batch_size=4), [sines()])
+    assert 0 < (weights(tuned) - weights(offbeat.load())).abs().max() < 0.01
+
+
+def test_history_makes_a_steady_but_new_pattern_alarm():
+    other = sines(400, period=17)
+    assert not offbeat.load().predict(other).any()
+    assert offbeat.load().fit(sines()).predict(other)[:200].mean() > 0.8
+
+
+def test_a_resumed_training_equals_an_unbroken_one():
+    def trainer():
+        return Trainer(network("debug"), config, torch.device("cpu"))
+
+    config = DadaConfig.from_preset("debug")
+    feed, unbroken, first, second = WindowFeed(Segments(), config), trainer(), trainer(), trainer()
+    list(unbroken.rounds(feed))
+    next(first.rounds(feed))
+    second.load_state_dict(first.state_dict())
+    list(second.rounds(feed))
+    torch.testing.assert_close(second.network.state_dict(), unbroken.network.state_dict())
+
+
+def test_the_shipped_model_is_small_and_calibrated_for_this_code():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5e6
+    detector = offbeat.load()
+    detector.finish_pretraining()
+    assert detector.calibration.level(5e-5) == pytest.approx(offbeat.load().calibration.level(5e-5), rel=0.05)
+
+
+def test_descriptors_equal_naive_ones():
+    values = torch.tensor(sines(300, 1).T, dtype=torch.float32)
+    (windows,) = windows_of(values, [64], 32)
+    statistics, shape = (part[0, 0] for part in windows.describe(torch.tensor([17])))
+    window, steps = values[0, 17:81], values[0, 16:81].diff().abs()
+    level = [window.mean(), window.std(correction=0), window.max(), -window.min(), window.max() - window.min()]
+    torch.testing.assert_close(
+        statistics, torch.stack([*level, steps.mean(), steps.square().mean().sqrt(), steps.max()])
+    )
+    torch.testing.assert_close(shape, (window.view(32, 2).mean(1) - window.mean()) / 32**0.5)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+def test_nearest_distances_equal_naive_ones(dtype, tolerance):
+    torch.manual_seed(0)
+    queries, references = torch.randn(2, 50, 8), torch.randn(2, 128, 8)
+    left_out = neighbours.own_blocks(torch.arange(50), torch.arange(128), 10)
+    naive = torch.cdist(queries, references).masked_fill(left_out.repeat_interleave(2, 0).T, torch.inf).amin(2)
+    torch.testing.assert_close(
+        neighbours.nearest_distances(queries, references, left_out, 1, dtype), naive, atol=tolerance, rtol=0
+    )
+
+
+def test_the_echo_of_a_repeating_pattern_is_zero_except_at_a_spike():
+    values = torch.tensor(spiked(sines(256, 1, period=37, noise=0), 100).T, dtype=torch.float32)
+    residuals = echo_residuals(values.view(1, -1, 8)).flatten()
+    assert residuals.argmax() == 100
+    assert residuals[140:230].max() < 1e-4
