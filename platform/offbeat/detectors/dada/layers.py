@@ -34,6 +34,14 @@ class AdaptiveBottlenecks(nn.Module):
         weights = best.softmax(-1) if self.top_k > 1 else logits.softmax(-1).gather(1, chosen)
         return torch.zeros_like(logits).scatter(1, chosen, weights)
 
+    def leanings(self, tokens: Tensor) -> Tensor:
+        """The router's choice without noise, softened but of fixed sharpness.
+
+        Balancing the noisy gates is not enough: noise alone can even them out while all windows lean the same way.
+        """
+        logits = self.router(tokens.mean(1)).float().chunk(2, -1)[0]
+        return (2 * functional.layer_norm(logits, logits.shape[1:])).softmax(-1)
+
     def forward(self, tokens: Tensor, gates: Tensor) -> Tensor:
         units = functional.relu(self.down(tokens))
         return self.up(units * gates[:, None, self.owner].to(units.dtype))

@@ -23,6 +23,7 @@ FLAT = 1e-5
 """A window that varies by less than this is constant, rather than rounding noise to magnify."""
 ECHO_FLOOR = 0.003
 BALANCE_WEIGHT = 0.003
+LEANING_WEIGHT = 4
 RECONSTRUCTION_WEIGHT = 0.02
 SHORT_BATCH_SHARE = 0.15
 """Batches cut into quarter-length windows, so that the head also suits short series and streams."""
@@ -71,16 +72,15 @@ class DadaNetwork(Network):
         return patches if self.head is None else _compress(patches)
 
     def detect(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits (windows, rows) from what the bottlenecks keep and what they drop; and the router's gates."""
+        """Logits (windows, rows) from what the bottlenecks keep and what they drop; and the encoder's tokens."""
         assert self.head is not None
         assert self.echo_embedding is not None
         echo = echo_residuals(patches[..., : self.config.patch])
         echo = _compress(echo / (_spread(echo.flatten(1))[..., None] + ECHO_FLOOR))
         tokens = self.encoder(self.embedding(patches) + self.echo_embedding(echo))
-        gates = self.bottlenecks.route(tokens)
-        kept = self.bottlenecks(tokens, gates)
+        kept = self.bottlenecks(tokens, self.bottlenecks.route(tokens))
         seen = torch.cat([kept, tokens - kept, patches.to(kept.dtype), echo.to(kept.dtype)], 2)
-        return self.head(seen).flatten(1).float(), gates
+        return self.head(seen).flatten(1).float(), tokens
 
     def reconstruct(self, patches: Tensor, mask: Tensor, decoder: Decoder) -> tuple[Tensor, Tensor]:
         """Normalised values (windows, rows), each patch from the pass that did not see it; and the router's gates."""
@@ -98,14 +98,14 @@ class DadaNetwork(Network):
         rows = dirty.shape[1] // 4
         if self.training and rows >= 128 and not rows % self.config.patch and torch.rand(()) < SHORT_BATCH_SHARE:
             clean, dirty, label = (windows.reshape(-1, rows) for windows in (clean, dirty, label))
-        logits, gates = self.detect(self.patches(dirty))
+        logits, tokens = self.detect(self.patches(dirty))
         few = max(1, round(RECONSTRUCTED_SHARE * len(clean)))
         terms = self._dada_losses(clean[:few], dirty[:few], label[:few], progress)
         return {
             "detection": functional.binary_cross_entropy_with_logits(logits, label),
             "normal": RECONSTRUCTION_WEIGHT * terms["normal"],
             "anomaly": RECONSTRUCTION_WEIGHT * terms["anomaly"],
-            "balance": _imbalance(gates),
+            "balance": LEANING_WEIGHT * _imbalance(self.bottlenecks.leanings(tokens)),
         }
 
     def validation_loss(self, batch: Batch) -> Tensor:

@@ -1,0 +1,133 @@
+"""`offbeat serve` on real Ray Serve: nothing acknowledged is lost or doubled, whatever happens to the replicas."""
+
+import itertools
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+import yaml
+from ray import serve
+from ray.serve.schema import ServeDeploySchema
+
+import offbeat
+from offbeat import InputError
+from offbeat.serving.deployments import from_config
+from programs import OFFBEAT, ROOT, all_gone, descendants, free_port, redis_server, running, wait_until
+from samples import sines
+
+pytestmark = pytest.mark.ray
+
+CLIENTS, CHUNK, ROWS = 14, 8, 8000
+
+
+def answers(client):
+    try:
+        return client.get("/healthz").is_success
+    except httpx.TransportError:
+        return False
+
+
+@contextmanager
+def server(state, port):
+    command = [OFFBEAT, "serve", "--port", port, "--state", state, "--downscale-seconds", 2]
+    with (
+        running(*command, stderr=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90) as client,
+    ):
+        wait_until(lambda: answers(client))
+        yield process, client
+
+
+class Sender:
+    """A client that sends each chunk until it is acknowledged."""
+
+    def __init__(self, number):
+        self.path, self.values, self.scores = f"/v1/streams/{number}", sines(ROWS, 1, seed=number)[:, 0], []
+
+    def send(self, client):
+        rows = range(len(self.scores), len(self.scores) + CHUNK)
+        for _ in range(200):
+            reply = client.post(self.path, json={"values": self.values[rows].tolist(), "timestamps": list(rows)})
+            if reply.is_success:
+                self.scores += reply.json()["scores"]
+                return
+            assert reply.status_code in (429, 500, 503), reply.text
+            time.sleep(0.2)
+        raise AssertionError("never acknowledged")
+
+    def send_until(self, client, stop):
+        while not stop.is_set() and len(self.scores) < ROWS - 10 * CHUNK:
+            self.send(client)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restart(store, tmp_path):
+    senders, port, stop = list(map(Sender, range(CLIENTS))), free_port(), threading.Event()
+    with ExitStack() as stack:
+        state = stack.enter_context(redis_server(tmp_path)) if store == "redis" else tmp_path / "streams.db"
+        with server(state, port) as (process, client), ThreadPoolExecutor(CLIENTS) as pool:
+
+            def replicas():
+                return descendants("ServeReplica:offbeat-online", process.pid)
+
+            def serving_replicas():
+                return client.get("/metrics").text.count('offbeat_points_total{mode="streams"')
+
+            assert len(replicas()) == 1
+            load = [pool.submit(sender.send_until, client, stop) for sender in senders]
+            try:
+                wait_until(lambda: len(replicas()) == 3 and (time.sleep(0.5) or serving_replicas() >= 3))
+                replicas()[0].kill()
+                reached = len(senders[0].scores)
+                wait_until(lambda: len(senders[0].scores) > reached + 5 * CHUNK)
+            finally:
+                stop.set()
+            for future in load:
+                future.result()
+            turns = itertools.cycle(senders)
+            wait_until(lambda: next(turns).send(client) or time.sleep(0.2) or len(replicas()) == 1)
+
+            family = psutil.Process(process.pid).children(recursive=True)
+            slow = pool.submit(client.post, "/v1/detect", json={"values": sines(600_000, 1)[:, 0].round(2).tolist()})
+            time.sleep(1.5)
+            process.terminate()
+            assert len(slow.result().json()["scores"]) == 600_000
+            assert process.wait(60) == 0
+            wait_until(lambda: all_gone(family), 30)
+
+        with server(state, port) as (_, client):
+            for sender in senders:
+                sender.send(client)
+                assert client.get(sender.path).json()["points"] == len(sender.scores)
+    for sender in senders:
+        expected = offbeat.load().stream().update(sender.values[: len(sender.scores)])
+        np.testing.assert_allclose(np.array(sender.scores, float), expected, atol=1e-4)
+
+
+def test_the_config_file_deploys_with_a_key_and_sheds_overload(cluster, tmp_path, monkeypatch):
+    config = ServeDeploySchema.model_validate(yaml.safe_load((ROOT / "jobs/serve_config.yaml").read_text()))
+    local = {"state": str(tmp_path / "streams.db"), "max_replicas": 1}
+    with pytest.raises(InputError, match="needs a key"):
+        from_config(config.applications[0].args | local)
+    monkeypatch.setenv("OFFBEAT_API_KEY", "sesame")
+    serve.start(http_options={"host": "127.0.0.1", "port": (port := free_port())})
+    serve.run_many(
+        [serve.RunTarget(from_config(app.args | local), app.name, app.route_prefix) for app in config.applications]
+    )
+    try:
+        with (
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"X-API-Key": "sesame"}, timeout=90) as client,
+            ThreadPoolExecutor(30) as pool,
+        ):
+            body = "\n".join(map(str, sines(40_000, 1)[:, 0].round(2)))
+            replies = list(pool.map(lambda _: client.post("/v1/detect", content=body), range(30)))
+            assert {reply.status_code for reply in replies} == {200, 429}
+            assert all(reply.is_success or reply.headers["retry-after"] == "1" for reply in replies)
+    finally:
+        serve.shutdown()
