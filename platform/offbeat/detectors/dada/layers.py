@@ -34,13 +34,14 @@ class AdaptiveBottlenecks(nn.Module):
         weights = best.softmax(-1) if self.top_k > 1 else logits.softmax(-1).gather(1, chosen)
         return torch.zeros_like(logits).scatter(1, chosen, weights)
 
-    def leanings(self, tokens: Tensor) -> Tensor:
-        """The router's choice without noise, softened but of fixed sharpness.
+    def partiality(self, tokens: Tensor) -> Tensor:
+        """A loss that is 0 when, over a batch, every bottleneck's logit has the mean 0 and the deviation 1.
 
-        Balancing the noisy gates is not enough: noise alone can even them out while all windows lean the same way.
+        Balancing the gates is not enough: noise alone can even them out while all windows lean the same way.
         """
         logits = self.router(tokens.mean(1)).float().chunk(2, -1)[0]
-        return (2 * functional.layer_norm(logits, logits.shape[1:])).softmax(-1)
+        logits = logits - logits.mean(1, keepdim=True)
+        return (logits.mean(0).square() + ((logits.var(0, correction=0) + 1e-4).sqrt() - 1).square()).mean()
 
     def forward(self, tokens: Tensor, gates: Tensor) -> Tensor:
         units = functional.relu(self.down(tokens))

@@ -23,7 +23,6 @@ FLAT = 1e-5
 """A window that varies by less than this is constant, rather than rounding noise to magnify."""
 ECHO_FLOOR = 0.003
 BALANCE_WEIGHT = 0.003
-LEANING_WEIGHT = 4
 RECONSTRUCTION_WEIGHT = 0.02
 SHORT_BATCH_SHARE = 0.15
 """Batches cut into quarter-length windows, so that the head also suits short series and streams."""
@@ -105,7 +104,7 @@ class DadaNetwork(Network):
             "detection": functional.binary_cross_entropy_with_logits(logits, label),
             "normal": RECONSTRUCTION_WEIGHT * terms["normal"],
             "anomaly": RECONSTRUCTION_WEIGHT * terms["anomaly"],
-            "balance": LEANING_WEIGHT * _imbalance(self.bottlenecks.leanings(tokens)),
+            "balance": BALANCE_WEIGHT * self.bottlenecks.partiality(tokens),
         }
 
     def validation_loss(self, batch: Batch) -> Tensor:
