@@ -70,6 +70,7 @@ FORMS = {
     "epoch s": csv(TABLE.assign(timestamp=EPOCH)),
     "epoch ms": csv(TABLE.assign(timestamp=EPOCH * 1000)),
     "epoch ns": csv(TABLE.assign(timestamp=EPOCH * 10**9)),
+    "excel serials": csv(TABLE.assign(timestamp=(EPOCH / 86_400 + 25_569).round(6))),
     "iso": timed("%Y-%m-%dT%H:%M:%SZ"),
     "american": timed("%m/%d/%Y %I:%M:%S %p"),
     "british": timed("%d/%m/%y %H:%M"),

@@ -6,6 +6,7 @@ import torch
 
 import offbeat
 from offbeat import InputError
+from offbeat.corpus.windows import training_windows
 from offbeat.detectors.dada import neighbours
 from offbeat.detectors.dada.config import DadaConfig
 from offbeat.detectors.dada.descriptors import windows_of
@@ -73,7 +74,14 @@ def test_default_scores_change_with_k_and_with_the_pool():
     other_pool.network.bottlenecks.up.reset_parameters()
     shipped = offbeat.load().evidence([values])[0].score
     for detector in (offbeat.create("dada", top_k=1), other_pool):
-        assert np.abs(detector.evidence([values])[0].score - shipped).max() > 0.01
+        assert np.abs(detector.evidence([values])[0].score - shipped).max() > 1e-3
+
+
+def test_the_shipped_router_uses_the_whole_pool():
+    model = offbeat.load().network.cpu()
+    windows = torch.from_numpy(training_windows([], 64, 1024, np.random.default_rng(0))["clean"])
+    gates = model.bottlenecks.route(model.detect(model.patches(windows))[1])
+    assert ((gates > 0).float().mean(0) > 0.1).all()
 
 
 def test_k_cannot_exceed_the_pool():

@@ -30,8 +30,6 @@ def connect(address: str | None = None, verbose: bool = False) -> Iterator[None]
         yield
         return
     address = address or os.environ.get("RAY_ADDRESS")
-    if not verbose:
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     options = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.ERROR}
     with ExitStack() as stack:
         stack.callback(ray.shutdown)

@@ -12,6 +12,8 @@ from offbeat.errors import InputError
 
 EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 """Each unit with the least value that it is taken for: 1973 onwards."""
+EXCEL_DAYS = (32_874, 54_789)
+"""1990 to 2050, as a spreadsheet's serial numbers."""
 COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 _DATE = re.compile(
@@ -72,6 +74,11 @@ def _from_numbers(numbers: pd.Series) -> pd.Series:
         )
         if compact.isna().equals(numbers.isna()):
             return compact
+    # A column that is merely called `time` may as well hold elapsed seconds.
+    if EXCEL_DAYS[0] < numbers.min() <= numbers.max() < EXCEL_DAYS[1] and re.search(
+        "dat|stamp", str(numbers.name).lower()
+    ):
+        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
     unit = next((unit for unit, least in EPOCH_UNITS.items() if typical >= least), None)
     if unit is None:
         return numbers.astype(float)

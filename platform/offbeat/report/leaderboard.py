@@ -25,7 +25,7 @@ def _plot(title: str, trials: pd.DataFrame, setting: str, winner: int) -> dict[s
     """Positions run from 0 to 1. Values are spaced by rank, which suits lists and logarithmic ranges alike."""
     numbers = pd.to_numeric(trials[setting], errors="coerce").fillna(trials[setting].str.len())
     labels = list(dict.fromkeys(trials[setting][numbers.sort_values().index]))
-    places = dict(zip(labels, np.linspace(0.08, 0.92, len(labels)), strict=True))
+    places = dict(zip(labels, np.linspace(0.12, 0.85, len(labels)), strict=True))
     low, high = trials.objective.min(), trials.objective.max()
     points = [
         {

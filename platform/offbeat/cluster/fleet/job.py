@@ -70,7 +70,7 @@ def score_fleet(
     if left:
         most = min(workers or max(int(runtime.count("CPU")), 1), len(left))
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=most, max_tasks_in_flight_per_actor=1)
-        arguments = (model, rules, reading, ray.put(left), out)
+        arguments = (ray.put((model, left)), rules, reading, out)
         scored = numbers(range(len(left)), ordered=False).map(
             Scorer, fn_constructor_args=arguments, compute=pool, num_cpus=1
         )

@@ -6,7 +6,6 @@ from typing import Any
 
 import ray
 import torch
-from torch import Tensor
 
 from offbeat.alarms.rules import Rules
 from offbeat.cluster.fleet.buckets import read_bucket
@@ -15,7 +14,6 @@ from offbeat.cluster.fleet.outputs import write_unit
 from offbeat.data.options import ReadOptions
 from offbeat.data.reader import read
 from offbeat.data.series import Series
-from offbeat.detectors.folder import Manifest
 from offbeat.detectors.registry import rebuild
 from offbeat.errors import InputError
 from offbeat.pipeline.detect import score_all, suit
@@ -33,18 +31,12 @@ class Unit:
 
 
 class Scorer:
-    def __init__(
-        self,
-        model: tuple[Manifest, dict[str, Tensor]],
-        rules: Rules,
-        reading: ReadOptions,
-        units: ray.ObjectRef,
-        out: str,
-    ) -> None:
+    def __init__(self, work: ray.ObjectRef, rules: Rules, reading: ReadOptions, out: str) -> None:
+        """`work` holds the exported model and the units, which are too large to be an actor's arguments."""
         torch.set_num_threads(1)
+        model, self._units = ray.get(work)
         self._detector, self._rules, self._out = rebuild(*model), rules, out
         self._reading = suit(reading, self._detector)
-        self._units: list[Unit] = ray.get(units)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         unit = self._units[row["id"]]

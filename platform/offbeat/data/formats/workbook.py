@@ -20,10 +20,13 @@ def read_workbook(data: bytes, options: ReadOptions) -> pd.DataFrame:
     if data.startswith(b"PK"):
         _check_size(zipfile.ZipFile(io.BytesIO(data)), options)
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {options.sheet!r}. Choose from {name_some(book.sheet_names)}.")
-        sheets = [book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else book.sheet_names)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([options.sheet] if options.sheet else book.sheet_names)
+        ]
     except CalamineError as error:
         raise InputError(f"The file is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
     if len(tables := [sheet for sheet in sheets if sheet.height > 30]) > 1:
