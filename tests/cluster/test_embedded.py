@@ -24,7 +24,7 @@ def is_local(address):
 
 
 def test_it_keeps_to_this_machine_leaves_nothing_behind_and_resumes(tmp_path):
-    settings = ["--preset", "debug", "--set", "steps=600", "--set", "rounds=12", "--workers", "1"]
+    settings = ["--preset", "debug", "--set", "steps=600", "--set", "rounds=12", "--workers", "1", "--threads", "1"]
     command = [OFFBEAT, "pretrain", "--out", tmp_path, *settings]
     reached = 0
     for stop in (signal.SIGINT, signal.SIGKILL):
@@ -46,8 +46,12 @@ def test_it_keeps_to_this_machine_leaves_nothing_behind_and_resumes(tmp_path):
             assert head.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
             assert listeners
             assert all(is_local(address.ip) for address in listeners)
+            agents = descendants("Agent", driver.pid)
             driver.send_signal(stop)
             assert driver.wait(60)
+            if stop == signal.SIGKILL:  # these two would wait a minute for the head before they gave up
+                for agent in agents:
+                    agent.kill()
             wait_until(lambda family=family: all_gone(family), 60)
     with running(*command, stderr=subprocess.PIPE, text=True) as driver:
         last_run = list(steps(driver))

@@ -16,11 +16,10 @@ from offbeat.corpus.segments import MIN_SEGMENT_ROWS, SEGMENT_ROWS
 from offbeat.corpus.shards import SHARD_SEGMENTS, Corpus, Shard, write_shards
 from offbeat.corpus.synthetic import generate
 from offbeat.data import storage
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Arrays, Floats
 from offbeat.data.reader import SUFFIXES, read
 from offbeat.data.storage import Location
 from offbeat.detectors.dada.feed import WindowFeed
-from offbeat.detectors.training import Arrays
 from offbeat.errors import InputError
 
 SYNTHETIC = "synthetic"

@@ -1,5 +1,6 @@
 """Array types, and the one way from whatever a caller holds to (rows, channels)."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ Floats: TypeAlias = NDArray[Any]
 """Float32 or float64."""
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+Arrays: TypeAlias = Mapping[str, Floats]
 Rows: TypeAlias = ArrayLike | pd.DataFrame
 
 

@@ -14,13 +14,12 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Arrays
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.hardware import autocast
 from offbeat.errors import InputError
 
 Batch: TypeAlias = Mapping[str, Tensor]
-Arrays: TypeAlias = Mapping[str, Floats]
 
 WARM_UP_SHARE = 0.04
 DECAY_SHARE = 0.6

@@ -1,6 +1,7 @@
 """A sweep's trials on storage, which let it resume and make its leaderboard."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -22,17 +23,19 @@ def read_trials(out: str) -> list[dict[str, Any]]:
 class Recorder(tune.Callback):
     """Writes a trial down once it has ended, so an interrupted one leaves nothing and is run again."""
 
-    def __init__(self, out: str, detector: str, space: Space, say: Any) -> None:
+    def __init__(self, out: str, detector: str, space: Space, say: Callable[[str], None]) -> None:
         self._out, self._detector, self._space, self._say = out, detector, space, say
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         result = trial.last_result
-        figures = {name: result[name] for name in FIGURES if name in result}
-        self._write(trial, "finished" if result["finished"] else "stopped", figures)
+        if "fault" in result:
+            self._write(trial, "failed", {"fault": result["fault"]})
+        else:
+            figures = {name: result[name] for name in FIGURES if name in result}
+            self._write(trial, "finished" if result["finished"] else "stopped", figures)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        error = trial.get_error()
-        self._write(trial, "failed", {"fault": str(getattr(error, "cause", error)).strip().rpartition("\n")[2]})
+        self._write(trial, "failed", {"fault": "The trial's process died."})
 
     def _write(self, trial: Trial, status: str, outcome: dict[str, Any]) -> None:
         record = {"trial": trial.trial_id, "detector": self._detector, "status": status, **outcome}

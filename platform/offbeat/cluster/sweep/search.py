@@ -94,7 +94,10 @@ def _search(recipe: Recipe, name: str, space: Space, effort: Effort, say: Callab
     )
 
     def run_trial(point: dict[str, Any], recipe: Recipe) -> None:
-        recipe.run(name, space.config(point))
+        try:
+            recipe.run(name, space.config(point))
+        except Exception as error:  # reported, so that the cause reaches the leaderboard and the actor lives on
+            tune.report({"objective": 0.0, "rung": RUNGS, "fault": str(error) or repr(error)})
 
     # A trial that trains on Ray Train only drives its workers, which reserve their own resources.
     resources: dict[str, float] = {"cpu": 0.01} if recipe.workers > 1 else {"cpu": 1, "gpu": int(recipe.gpu)}

@@ -12,9 +12,8 @@ from numpy.random import Generator
 from offbeat.corpus.segments import Segment, cut_segments
 from offbeat.corpus.shards import VALIDATION_ONE_IN, Split
 from offbeat.corpus.windows import training_windows
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Arrays, Floats
 from offbeat.detectors.dada.config import DadaConfig
-from offbeat.detectors.training import Arrays
 
 BLOCK_POINTS = 2**21
 VALIDATION_BATCHES = 16

@@ -7,8 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from offbeat.data.arrays import Floats, Ints
-from offbeat.detectors.training import Arrays
+from offbeat.data.arrays import Arrays, Floats, Ints
 
 VALIDATION_WINDOWS = 256
 COLD_SHARE = 0.1
