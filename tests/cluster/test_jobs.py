@@ -130,10 +130,12 @@ def test_the_chain_of_jobs_survives_the_loss_of_a_node(nodes, tmp_path):
 
     nodes.tell("add")
     port = free_port()
-    # Each process has its own /proc/self/cwd, so that stands for a disk that the other node cannot see.
+    # A folder reached through the driver's own file descriptor stands for a disk that no other node can see.
     refused = {
         "several nodes": nodes.submit("serve", "serve", "--port", str(port), "--state", str(tmp_path / "streams.db")),
-        "not visible from every node": nodes.submit("corpus", "corpus", "--out", "file:///proc/self/cwd/local"),
+        "not visible from every node": nodes.submit(
+            "corpus", "corpus", "--out", "file:///dev/fd/9/local", f"9<{tmp_path}"
+        ),
     }
     for message, job in refused.items():
         assert message in nodes.finish(job, "FAILED")

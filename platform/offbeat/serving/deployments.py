@@ -1,5 +1,6 @@
 """Two autoscaled Ray Serve applications, so that large batches cannot starve live traffic."""
 
+import gc
 import os
 import socket
 from collections.abc import Iterator, Mapping
@@ -32,7 +33,7 @@ LOAD: dict[str, dict[str, Any]] = {
     ONLINE: {"max_ongoing_requests": 8, "max_queued_requests": 512},
 }
 TARGET_REQUESTS = {BATCH: 1.5, ONLINE: 3}
-BATCH_THREADS = 4
+THREADS = {BATCH: 4, ONLINE: 2}
 
 
 def application(name: str, settings: Settings, packed: Mapping[str, bytes]) -> Application:
@@ -46,8 +47,10 @@ def application(name: str, settings: Settings, packed: Mapping[str, bytes]) -> A
         settings = settings.model_copy(update={"state": storage.absolute(settings.state)})
 
     def build() -> FastAPI:
-        torch.set_num_threads(min(BATCH_THREADS, os.cpu_count() or 1) if name == BATCH else 1)
-        return create_app(settings, packed, _batch_is_up)
+        torch.set_num_threads(min(THREADS[name], os.cpu_count() or 1))
+        app = create_app(settings, packed, _batch_is_up)
+        gc.freeze()  # or each full collection walks all that the imports made, in the middle of a request
+        return app
 
     return serve.deployment(
         serve.ingress(build)(),

@@ -31,6 +31,8 @@ NEIGHBOURS = 2
 DESCRIPTOR_WEIGHTS = np.array([[0.6], [1.4]])
 ADAPTATION_BLOCKS = 128
 WARM_UP_BLOCKS = 2
+CACHE_POINTS = 6
+"""How many banks are searched at once, so that they stay in the processor's cache."""
 SKEW_ROWS = 96
 ALARMING_WIDTH = 64
 WIDTH_POWER = 0.3
@@ -75,7 +77,9 @@ class CausalDada:
         queries = _describe(states, rows, length)
         now = states["seen"][:, None, None, None] + np.arange(1, length + 1)
         usable_until = now - WIDTHS[:, None] - np.minimum(now // 4, DELAY)
-        distances = _nearest(states, queries, states["stored_at"][..., None, :] > usable_until[..., None])
+        step = max(1, CACHE_POINTS // (ages.shape[1] * -(-length // 8)))
+        parts = (slice(first, first + step) for first in range(0, len(states), step))
+        distances = np.concatenate([_nearest(states[part], queries[part], usable_until[part]) for part in parts])
         distances[np.isinf(distances) | (ages[:, :, None, None] <= WIDTHS[:, None, None])] = np.nan
         for name, piece in (("block", queries), ("distances", distances)):
             states[name] = np.concatenate([states[name][..., length:], piece], -1)
@@ -129,14 +133,17 @@ def _describe(states: States, rows: Floats, length: int) -> Floats:
     return torch.stack(described, 1).mT.unflatten(0, rows.shape[:2]).numpy()
 
 
-def _nearest(states: States, queries: Floats, too_recent: NDArray[np.bool_]) -> Floats:
+def _nearest(states: States, queries: Floats, usable_until: Ints) -> Floats:
     """The mean distance to the nearest windows in the bank, by statistics and by shape."""
     # In float64, since the product cancels most digits of a near match.
+    queries, bank = queries.astype(np.float64), states["bank"].astype(np.float64)
     weights = states["weights"].astype(np.float64)
-    queries, bank = ((weights * part).reshape(*part.shape[:3], 2, STATISTICS, -1) for part in (queries, states["bank"]))
+    queries *= weights
+    bank *= weights
+    queries, bank = (part.reshape(*part.shape[:3], 2, STATISTICS, -1) for part in (queries, bank))
     squares = -2 * queries.mT @ bank
     squares += np.einsum("...fb,...fb->...b", bank, bank)[..., None, :]
-    np.copyto(squares, np.inf, where=too_recent[:, :, :, None])
+    np.copyto(squares, np.inf, where=(states["stored_at"][..., None, :] > usable_until[..., None])[:, :, :, None])
     squares.partition(NEIGHBOURS - 1)
     nearest = squares[..., :NEIGHBOURS] + np.square(queries).sum(-2)[..., None]
     return np.sqrt(nearest.clip(0)).mean(-1).astype(np.float32)

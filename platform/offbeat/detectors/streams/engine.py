@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors.numpy
-import torch
 from numpy.typing import NDArray
 
 from offbeat.alarms.drift import TRAILING_BLOCKS, lift
@@ -15,6 +15,7 @@ from offbeat.alarms.scale import to_alarm_scale
 from offbeat.alarms.spot import BLOCK_ROWS, fit_tails
 from offbeat.data.arrays import Flags, Floats
 from offbeat.detectors.evidence import Assessment, Causal, States
+from offbeat.detectors.hardware import run_on_cores
 from offbeat.detectors.streams import repair
 from offbeat.errors import InputError
 
@@ -23,7 +24,8 @@ REMEMBERED_BLOCKS = 256
 PRIOR_BLOCKS = 12
 LEEWAY = 1.5
 """How far a stream's own peaks may move its line from the calibrated one."""
-STEP_POINTS = 512
+STEP_POINTS = 1024
+STEP_CHANNELS = 128
 PRIMING_ROWS = 4096
 
 State: TypeAlias = NDArray[np.uint8]
@@ -101,16 +103,16 @@ class Engine:
                 to_boundary = BLOCK_ROWS - (seen[index] + done[index]) % BLOCK_ROWS
                 by_length[min(to_boundary, len(arrivals[index].values) - done[index])].append(index)
             for length, members in by_length.items():
-                size = max(1, STEP_POINTS // (length * self.channels))
-                for first in range(0, len(members), size):
-                    group = members[first : first + size]
-                    self._step([(arrivals[i], results[i], slice(done[i], done[i] + length)) for i in group])
+                size = max(1, min(STEP_POINTS // length, STEP_CHANNELS) // self.channels)
+                pieces = [(arrivals[i], results[i], slice(done[i], done[i] + length)) for i in members]
+                run_on_cores(
+                    [partial(self._step, pieces[first : first + size]) for first in range(0, len(pieces), size)]
+                )
                 for index in members:
                     done[index] += length
             active = [index for index in active if done[index] < len(arrivals[index].values)]
         return results
 
-    @torch.inference_mode()
     def _step(self, pieces: list[tuple[Arrival, Assessment, slice]]) -> None:
         records = np.stack([arrival.state for arrival, _, _ in pieces])
         states = records.view(self.dtype)[:, 0]

@@ -11,7 +11,9 @@ from offbeat.errors import InputError
 from offbeat.serving.stores.base import Change, UnavailableError
 
 SCHEMA = """
+PRAGMA page_size = 1024;  -- a bulk request changes one page for each stream
 PRAGMA journal_mode = WAL;
+PRAGMA wal_autocheckpoint = 8192;
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -65536;
 CREATE TABLE IF NOT EXISTS heads (stream TEXT PRIMARY KEY, head BLOB NOT NULL) WITHOUT ROWID;
