@@ -31,6 +31,8 @@ NEIGHBOURS = 2
 DESCRIPTOR_WEIGHTS = np.array([[0.6], [1.4]])
 ADAPTATION_BLOCKS = 128
 WARM_UP_BLOCKS = 2
+ABSURD_DISTANCE = 200
+LEAST_SPAN = 1e-3
 CACHE_POINTS = 6
 """How many banks are searched at once, so that they stay in the processor's cache."""
 SKEW_ROWS = 96
@@ -151,7 +153,10 @@ def _nearest(states: States, queries: Floats, usable_until: Ints) -> Floats:
 
 def _remember(states: States, ages: Ints) -> None:
     """Offer the block's windows to the bank, by reservoir sampling on a hash of their row numbers."""
-    whole = ages[:, :, None] > WIDTHS[:, None]
+    # One absurd reading would set the scale of all that follows. It is kept only if it lasts, or all was constant.
+    absurd = states["distances"][..., 0, :] > ABSURD_DISTANCE
+    glitch = absurd & ~absurd[:, :, :1, -1:] & (states["weights"][..., -1, :] < 0.5 / LEAST_SPAN)
+    whole = (ages[:, :, None] > WIDTHS[:, None]) & ~glitch
     number = states["offered"] + whole.cumsum(-1)
     states["offered"] = number[..., -1:]
     mixed = number.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
@@ -170,7 +175,7 @@ def _reweigh(states: States) -> None:
     low, high = (
         np.nan_to_num(sorted_share(ascending, counts, share)).reshape(statistics.shape[:4]) for share in (0.02, 0.98)
     )
-    span = high[..., SPAN, None] + 1e-3
+    span = high[..., SPAN, None] + LEAST_SPAN
     states["weights"][..., :STATISTICS, 0] = 4 / (high - low + 0.04 * span)
     states["weights"][..., STATISTICS:, 0] = 1 / span
 
