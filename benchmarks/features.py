@@ -18,7 +18,11 @@ from offbeat.pipeline.evaluate import Case, record
 from offbeat.report.incidents import write_report
 
 OFFBEAT = Path(sys.executable).with_name("offbeat")
-PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)"
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
 detector = offbeat.load()
 
 

@@ -73,7 +73,8 @@ rows = [
     half_space_trees(),
 ]
 with tempfile.TemporaryDirectory() as folder, connect():
-    with serving(Settings(state=parser.parse_args().state or folder), read_models([]), "127.0.0.1", PORT):
+    settings = Settings(state=parser.parse_args().state or folder)
+    with serving(settings, read_models([]), "127.0.0.1", PORT):
         post("/v1/detect", {"values": large[:100_000].tolist()})
         for first in range(0, STREAMS, 500):
             bulk(range(first, first + 500), 0, WARM_ROWS)

@@ -112,6 +112,14 @@ def test_history_makes_a_steady_but_new_pattern_alarm():
     assert offbeat.load().fit(sines()).predict(other)[:200].mean() > 0.8
 
 
+def test_with_history_a_spike_on_a_new_level_is_still_found():
+    values = spiked(sines(), 1800)
+    values[1000:] += 10
+    shift, spike = offbeat.detect(values, offbeat.load().fit(sines(seed=1))).events.itertuples()
+    assert shift.start <= 1000 <= shift.end < 1300
+    assert spike.peak == 1800
+
+
 def test_a_resumed_training_equals_an_unbroken_one():
     def trainer():
         return Trainer(network("debug"), config, torch.device("cpu"))

@@ -15,7 +15,7 @@ def lift(trailing_maxima: Floats, floor: float, line: Floats | float) -> Floats:
     """How far the line rises, given block maxima (..., TRAILING_BLOCKS). It takes most of them to move it."""
     ascending = np.sort(np.nan_to_num(trailing_maxima))
     middle, high = ascending[..., TRAILING_BLOCKS // 2], ascending[..., -2]
-    rise = np.maximum(middle - (floor + line) / 2, 0)
+    rise = np.where(middle > (floor + line) / 2, middle - floor, 0)
     return rise + np.minimum(SWINGS * (high - middle), rise)
 
 

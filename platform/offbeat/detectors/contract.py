@@ -171,9 +171,10 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
 
     def _scores(self, evidence: Evidence, events_per_row: float) -> Floats:
         line = max(self.alarm_line(evidence, events_per_row), 1e-12)
-        # What was fitted never learns a new normal level, so the line has to.
-        lift = lift_along(evidence.focus, self.require_trained().floor, line) if self.fitted else 0
-        return to_alarm_scale(evidence.score / line, evidence.focus > line + lift)
+        focus, unfamiliar = evidence.focus, evidence.unfamiliar
+        if unfamiliar is not None:
+            focus = focus - np.minimum(lift_along(unfamiliar, self.require_trained().floor, line), unfamiliar)
+        return to_alarm_scale(evidence.score / line, focus > line)
 
     # Storage.
 

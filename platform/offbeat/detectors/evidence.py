@@ -20,6 +20,8 @@ class Evidence:
     """(rows,), for alarms. It is at most `score`, and falls off sooner around an incident."""
     by_channel: Floats
     """Float32 (rows, channels), non-negative and comparable between channels."""
+    unfamiliar: Floats | None = None
+    """(rows,): the part of `focus` that rests on what was fitted, and so stays high on a new normal level."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Channels:
     glitches: Glitches
     broad: Floats
     placed: Floats
+    unfamiliar: Floats
 
 
 def prepare(values: Floats, history: Floats | None) -> Channels:
@@ -50,14 +51,8 @@ def prepare(values: Floats, history: Floats | None) -> Channels:
         columns = sorted(set(columns) - set(switches))
     tamed = tamed[columns] if len(columns) < len(tamed) else tamed
     now = tamed[:, known:]
-    return Channels(
-        columns,
-        now,
-        tamed[:, :known] if known else None,
-        _take_out_glitches(now),
-        np.empty_like(now),
-        np.empty_like(now),
-    )
+    room = (np.zeros(now.shape, np.float32) for _ in range(3))
+    return Channels(columns, now, tamed[:, :known] if known else None, _take_out_glitches(now), *room)
 
 
 def _take_out_glitches(values: Floats) -> Glitches:

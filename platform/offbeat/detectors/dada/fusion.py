@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from offbeat.data.arrays import Floats
-from offbeat.detectors.dada.memory import OVERLAP
+from offbeat.detectors.dada.memory import OVERLAP, Novelty
 from offbeat.detectors.scaling import quantiles
 
 HEAD_WEIGHT = 9.0
@@ -14,6 +14,7 @@ WIDTH_POWER = 0.2
 STRONGEST_WIDTH_SHARE = 0.5
 SMOOTHING_ROWS = 17
 UNSMOOTHED_SHARE = 0.3
+PLACING_WIDTH = 64
 FOCUS_SOFTNESS = 4.0
 SHOULDER_KNEE = 8.0
 
@@ -27,8 +28,6 @@ def fuse(values: Floats, network: Floats, memory: dict[int, Floats]) -> tuple[Fl
     rows = values.shape[1]
     smoothed = uniform_filter1d(network, SMOOTHING_ROWS, axis=1)
     fine = HEAD_WEIGHT * (smoothed + UNSMOOTHED_SHARE * (network - smoothed)) + _spikiness(values)
-    if not memory:
-        return fine, fine
     cell = min(memory) // OVERLAP
     cells = -(-rows // cell)
     guide = np.pad(fine, ((0, 0), (0, cells * cell - rows)), "edge")
@@ -42,6 +41,13 @@ def fuse(values: Floats, network: Floats, memory: dict[int, Floats]) -> tuple[Fl
     core = _over_widths(placed)
     around = SHOULDER_KNEE * np.arcsinh((_over_widths(broad) - core) / SHOULDER_KNEE)
     return fine + (core + around).repeat(cell, 1)[:, :rows], fine + core.repeat(cell, 1)[:, :rows]
+
+
+def unfamiliarity(memory: Novelty, rows: int) -> Floats:
+    """(channels, rows): what the history adds, from the widths that are narrow enough to place it."""
+    widths = [width for width in memory.overall if width <= max(PLACING_WIDTH, min(memory.overall))]
+    added = [(memory.overall[width] - memory.within[width]).repeat(width // OVERLAP, 1)[:, :rows] for width in widths]
+    return _over_widths(added)
 
 
 def _over_widths(curves: list[Floats]) -> Floats:

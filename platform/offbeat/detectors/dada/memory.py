@@ -1,6 +1,7 @@
 """The memory: how far each window lies from the most similar ones elsewhere in the series, and in its history."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ STATISTICS_BANK = 1024
 SHAPE_BANK_PER_ROW = 128
 """A wider window has fewer queries, so it can afford more references."""
 MAX_SHAPE_BANK = 4096
-HISTORY_SHARE = 0.4
+HISTORY_SHARE = 0.2
 LEAST_SPREAD = 0.015
 RELATIVE_SPREAD = 0.1
 DEVIATION_SHARE = 0.25
@@ -28,13 +29,20 @@ BULK = 1.5
 DEVIATION_CAP = 2
 
 
-def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype) -> dict[int, Floats]:
+class Novelty(NamedTuple):
     """For each width that fits, evidence (channels, cells) for cells of a quarter width; about 0 where normal."""
+
+    overall: dict[int, Floats]
+    within: dict[int, Floats]
+    """Without what only the history finds new."""
+
+
+def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype) -> Novelty:
     rows = values.shape[1]
     own_widths = [width for width in widths if OVERLAP * width <= rows] or [NARROWEST]
     past_widths = [] if history is None else [w for w in widths if w <= rows and OVERLAP * w <= history.shape[1]]
     past = windows_of(history, past_widths, SHAPE_POINTS) if history is not None else iter(())
-    curves = {}
+    found = Novelty({}, {})
     for windows in windows_of(values, {*own_widths, *past_widths}, SHAPE_POINTS):
         parts = []
         if windows.width in own_widths:
@@ -43,8 +51,9 @@ def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype
         if windows.width in past_widths:
             earlier = next(past)
             parts.append(contrast(_distances(windows, earlier, dtype), *_usual(_distances(earlier, earlier, dtype))))
-        curves[windows.width] = (parts[0] + HISTORY_SHARE * (parts[-1] - parts[0])).sum(0)
-    return curves
+        overall = found.overall[windows.width] = (parts[0] + HISTORY_SHARE * (parts[-1] - parts[0])).sum(0)
+        found.within[windows.width] = np.minimum(overall, parts[0].sum(0) * (windows.width in own_widths))
+    return found
 
 
 def contrast(distances: Floats, usual: Floats, spread: Floats) -> Floats:

@@ -11,7 +11,7 @@ import torch
 
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.channels import Channels, prepare
-from offbeat.detectors.dada.fusion import fuse
+from offbeat.detectors.dada.fusion import fuse, unfamiliarity
 from offbeat.detectors.dada.memory import novelty
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.relations import broken_relations, departure
@@ -70,6 +70,7 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
     pasts = [piece.owner.history[piece.channel] for piece in pieces if piece.owner.history is not None]
     tensor = torch.from_numpy(values).to(device)
     history = torch.from_numpy(np.stack(pasts)).to(device) if pasts else None
+    unfamiliar = None
     if config.memory_widths:
         dtype = compute_dtype(config.precision, device)
         # These two share the cores when there is only one batch; inside the pool they run in turn.
@@ -77,12 +78,17 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
             partial(network_evidence, network, tensor),
             partial(novelty, tensor, history, config.memory_widths, dtype),
         ]
-        broad, placed = fuse(values, *run_on_cores(jobs))
+        evidence, memory = run_on_cores(jobs)
+        broad, placed = fuse(values, evidence, memory.overall)
+        if pasts:
+            placed, unfamiliar = fuse(values, evidence, memory.within)[1], unfamiliarity(memory, values.shape[1])
     else:
         broad = placed = run_on_cores([partial(network_evidence, network, tensor)])[0]
     for index, (owner, channel, start, _, kept) in enumerate(pieces):
         inner = slice(kept.start - start, kept.stop - start)
         owner.broad[channel, kept], owner.placed[channel, kept] = broad[index, inner], placed[index, inner]
+        if unfamiliar is not None:
+            owner.unfamiliar[channel, kept] = unfamiliar[index, inner]
 
 
 def _combine(channels: Channels, values: Floats) -> Evidence:
@@ -90,23 +96,24 @@ def _combine(channels: Channels, values: Floats) -> Evidence:
     if not channels.columns:
         return Evidence(np.zeros(len(values)), np.zeros(len(values)), by_channel.T)
     broad, placed, history = channels.broad, channels.placed, channels.history
-    shared: Floats | float = 0.0
     if len(broad) > 1:
         # Any blip is wholly new in a channel that hardly ever moves, and would drown out the others.
         weights = np.where((channels.values == 0).mean(1, keepdims=True) > IDLE_SHARE, IDLE_WEIGHT, 1)
-        broad *= weights
-        placed *= weights
         relations = RELATION_WEIGHT * broken_relations(channels.values, channels.values if history is None else history)
-        broad += relations
-        placed += relations
-        if history is not None:
-            shared = DEPARTURE_WEIGHT * departure(channels.values, history)
+        for curves in (broad, placed):
+            curves *= weights
+            curves += relations
     if (missing := np.isnan(values).T[channels.columns]).any():
-        broad[missing] = placed[missing] = 0
+        broad[missing] = placed[missing] = channels.unfamiliar[missing] = 0
     where, evidence = channels.glitches
     broad[where] = placed[where] = evidence
+    score, focus, unfamiliar = over_channels(broad), over_channels(placed), None
+    if history is not None:
+        shared = DEPARTURE_WEIGHT * departure(channels.values, history) if len(broad) > 1 else 0
+        unfamiliar = over_channels(channels.unfamiliar) + shared
+        score, focus, placed = score + shared, focus + unfamiliar, placed + channels.unfamiliar
     by_channel[channels.columns] = placed
-    return Evidence(over_channels(broad) + shared, over_channels(placed) + shared, by_channel.clip(0, out=by_channel).T)
+    return Evidence(score, focus, by_channel.clip(0, out=by_channel).T, unfamiliar)
 
 
 def over_channels(curves: Floats) -> Floats:

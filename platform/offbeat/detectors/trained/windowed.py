@@ -127,4 +127,4 @@ class Windowed(Detector[ConfigT, NetworkT]):
             score[block], by_channel[block] = self.combine(errors[block], aside[block], running)
             self.adapt(running, errors[block], aside[block])
         score = (score + uniform_filter1d(score, self.config.smoothing, mode="mirror")) / 2
-        return Evidence(score, score, by_channel)
+        return Evidence(score, score, by_channel, unfamiliar=score)
