@@ -227,6 +227,7 @@ def test_options_settle_what_is_ambiguous():
         ('{"status": "error", "error": "bad query"}', "bad query"),
         ('{"values": [[1, 2], [3]]}', "differ in length"),
         ('{"values": [1, 2], "timestamps": [1]}', "unexpected shape"),
+        ('{"values": [1], "timestamps": ["2020-01-01T00:00:00+25:00"]}', "offsets"),
         ("{oops", "not valid JSON"),
         (FORMS["parquet"][:200], "truncated"),
         (FORMS["xlsx"][:200], "truncated"),

@@ -99,6 +99,11 @@ def test_a_greater_change_of_a_constant_scores_higher():
     assert scores[1400] > scores[1000] > 1 > np.nanmax(scores[:1000])
 
 
+def test_chunking_changes_no_score_of_a_gauge_that_settles_elsewhere():
+    values = np.where(np.arange(900) < 34, 0.3, 7777.7)
+    np.testing.assert_allclose(replay(offbeat.load(), values, 3), replay(offbeat.load(), values), atol=1e-4)
+
+
 def test_a_counter_is_scored_as_a_rate():
     rates = np.random.default_rng(0).poisson(20, 1500).astype(float)
     rates[1200] += 200

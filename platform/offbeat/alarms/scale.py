@@ -5,6 +5,8 @@ import numpy as np
 from offbeat.data.arrays import Flags, Floats
 
 LINEAR = (0.2, 0.8)
+"""Evidence over its line is the score as it is within this range."""
+LEAST_LINE = 1e-12
 
 
 def to_alarm_scale(ratios: Floats, alarms: Flags) -> Floats:

@@ -1,30 +1,25 @@
-"""Build a corpus with Ray Data, and stream training windows from it."""
+"""Build a corpus with Ray Data."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
-import ray.data
 
-from offbeat.cluster.datasets import TASK_CPUS, numbers
+from offbeat.cluster.datasets import numbers
 from offbeat.cluster.runtime import require_shared
 from offbeat.corpus.segments import MIN_SEGMENT_ROWS, SEGMENT_ROWS
 from offbeat.corpus.shards import SHARD_SEGMENTS, Corpus, Shard, write_shards
 from offbeat.corpus.synthetic import generate
 from offbeat.data import storage
-from offbeat.data.arrays import Arrays, Floats
+from offbeat.data.arrays import Floats
 from offbeat.data.reader import SUFFIXES, read
 from offbeat.data.storage import Location
-from offbeat.detectors.dada.feed import WindowFeed
 from offbeat.errors import InputError
 
 SYNTHETIC = "synthetic"
-WINDOWS_PER_TASK = 32
-"""A worker gets one data task for each of these in its batch, so that large GPU batches are fed in time."""
 
 
 @dataclass(frozen=True)
@@ -95,29 +90,3 @@ def build_corpus(parts: Sequence[FileSeries | GeneratedSeries], out: Location) -
         raise InputError(f"No series has {MIN_SEGMENT_ROWS} rows that vary. Give longer series.")
     corpus.save()
     return corpus
-
-
-class StreamedFeed(WindowFeed):
-    """Makes its blocks in Ray Data tasks, one group ahead of training.
-
-    Ray Train's shared dataset would start from the beginning after a failure. Nor will one long dataset do:
-    while it waits for its reader, its executor spins and holds the interpreter lock, and training runs 4x slower.
-    """
-
-    def blocks(self, wanted: range, size: int, rank: int) -> Iterable[Arrays]:
-        def make(batch: dict[str, Any]) -> Arrays:
-            return self.block(int(batch["id"][0]), size, rank)
-
-        def fetch(group: range) -> list[Arrays]:
-            dataset = numbers(group).map_batches(make, batch_size=1, num_cpus=TASK_CPUS, compute=tasks)
-            return list(dataset.iter_batches(batch_size=self.steps_per_block(size) * size))
-
-        parallel = max(1, size // WINDOWS_PER_TASK)
-        tasks, stride = ray.data.TaskPoolStrategy(size=parallel), 2 * parallel
-        with ThreadPoolExecutor(1) as pool:
-            ready: list[Arrays] = []
-            for start in range(0, len(wanted), stride):
-                coming = pool.submit(fetch, wanted[start : start + stride])
-                yield from ready
-                ready = coming.result()
-            yield from ready

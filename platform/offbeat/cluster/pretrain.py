@@ -1,6 +1,6 @@
 """Pre-train DADA on a corpus."""
 
-from offbeat.cluster.corpus import StreamedFeed
+from offbeat.cluster.feed import StreamedFeed
 from offbeat.cluster.train import Workers, train_on_ray
 from offbeat.corpus.shards import Corpus
 from offbeat.detectors.dada.config import DadaConfig

@@ -17,6 +17,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 Arrays: TypeAlias = Mapping[str, Floats]
 Rows: TypeAlias = ArrayLike | pd.DataFrame
 
+LARGEST = 1e302
+
 
 def as_matrix(rows: Rows) -> tuple[Floats, tuple[str, ...] | None]:
     """Return float64 (rows, channels), with NaN for anything not finite, and the channel names if there are any.
@@ -38,8 +40,13 @@ def as_matrix(rows: Rows) -> tuple[Floats, tuple[str, ...] | None]:
         values = values[:, None]
     if values.ndim != 2 or not values.shape[1]:
         raise InputError(f"Rows must have the shape (rows,) or (rows, channels), not {values.shape}.")
-    infinite = np.isinf(values)
-    return (np.where(infinite, np.nan, values) if infinite.any() else values), names
+    return without_infinities(values), names
+
+
+def without_infinities(values: Floats) -> Floats:
+    """NaN for infinities, and for the largest floats, which stand in for them and overflow any sum."""
+    infinite = (values > LARGEST) | (values < -LARGEST)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
 def interpolate_gaps(channel: Floats) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Floats, without_infinities
 from offbeat.data.series import name_some
 from offbeat.errors import InputError
 
@@ -150,5 +150,4 @@ def _count(flags: pa.Array) -> int:
 
 
 def _finite(values: Floats) -> Numbers:
-    infinite = np.isinf(values)
-    return Numbers(np.where(infinite, np.nan, values) if infinite.any() else values, {})
+    return Numbers(without_infinities(values), {})

@@ -56,7 +56,13 @@ def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
         return _clock_seconds(text)
     # Long files repeat each time for every series.
     codes, distinct = pd.factorize(text, use_na_sentinel=False)
-    return pd.Series(_from_text(pd.Series(distinct), dates, str(column.name)).array.take(codes), column.index)
+    try:
+        times = _from_text(pd.Series(distinct), dates, str(column.name))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"The times in column {column.name!r} mix forms or offsets ({error}). Use one form.") from None
+    return pd.Series(times.array.take(codes), column.index)
 
 
 def epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.alarms.drift import lift_along
-from offbeat.alarms.scale import to_alarm_scale
+from offbeat.alarms.scale import LEAST_LINE, to_alarm_scale
 from offbeat.alarms.spot import Tail
 from offbeat.data.arrays import Floats, Ints, Rows, as_matrix
 from offbeat.data.storage import Location
@@ -170,7 +170,7 @@ class Detector(ABC, Generic[ConfigT, NetworkT]):
         return self.require_trained().level(events_per_row)
 
     def _scores(self, evidence: Evidence, events_per_row: float) -> Floats:
-        line = max(self.alarm_line(evidence, events_per_row), 1e-12)
+        line = max(self.alarm_line(evidence, events_per_row), LEAST_LINE)
         focus, unfamiliar = evidence.focus, evidence.unfamiliar
         if unfamiliar is not None:
             focus = focus - np.minimum(lift_along(unfamiliar, self.require_trained().floor, line), unfamiliar)

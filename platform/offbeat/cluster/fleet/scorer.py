@@ -46,8 +46,8 @@ class Scorer:
             file = source.name if source else None
             try:
                 found = read(source.location, self._reading).series if source else self._read_bucket(unit, faults)
-            except InputError as error:
-                faults.append({"file": file, "fault": str(error)})
+            except Exception as error:  # whatever one file does, the rest must finish
+                faults.append({"file": file, "fault": str(error) or repr(error)})
                 continue
             for series in found:
                 try:

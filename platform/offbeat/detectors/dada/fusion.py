@@ -17,6 +17,7 @@ UNSMOOTHED_SHARE = 0.3
 PLACING_WIDTH = 64
 FOCUS_SOFTNESS = 4.0
 SHOULDER_KNEE = 8.0
+"""Bounds the evidence around an incident, so that it does not outrank other incidents."""
 
 
 def fuse(values: Floats, network: Floats, memory: dict[int, Floats]) -> tuple[Floats, Floats]:

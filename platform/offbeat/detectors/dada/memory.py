@@ -25,6 +25,7 @@ LEAST_SPREAD = 0.015
 RELATIVE_SPREAD = 0.1
 DEVIATION_SHARE = 0.25
 KNEE = 12.0
+"""Evidence grows logarithmically beyond this many spreads."""
 BULK = 1.5
 DEVIATION_CAP = 2
 

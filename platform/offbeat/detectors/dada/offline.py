@@ -118,6 +118,5 @@ def _combine(channels: Channels, values: Floats) -> Evidence:
 
 def over_channels(curves: Floats) -> Floats:
     """One curve from (..., channels, rows). The strongest channel counts extra, since most faults touch few."""
-    return (STRONGEST_CHANNEL_SHARE * curves.max(-2) + (1 - STRONGEST_CHANNEL_SHARE) * curves.mean(-2)).astype(
-        np.float64
-    )
+    mean = curves.mean(-2).astype(np.float64)
+    return mean + STRONGEST_CHANNEL_SHARE * (curves.max(-2) - mean)

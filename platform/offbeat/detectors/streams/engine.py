@@ -11,7 +11,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from offbeat.alarms.drift import TRAILING_BLOCKS, lift
-from offbeat.alarms.scale import to_alarm_scale
+from offbeat.alarms.scale import LEAST_LINE, to_alarm_scale
 from offbeat.alarms.spot import BLOCK_ROWS, fit_tails
 from offbeat.data.arrays import Flags, Floats
 from offbeat.detectors.evidence import Assessment, Causal, States
@@ -54,7 +54,7 @@ class Engine:
         self.finds_counters = counters is None
         maxima = np.full(REMEMBERED_BLOCKS, np.nan)
         maxima[-PRIOR_BLOCKS:] = self.prior.floor
-        line = max(self.prior.level(events_per_row), 1e-12)
+        line = max(self.prior.level(events_per_row), LEAST_LINE)
         fields: dict[str, Any] = {
             "seen": np.int64(0),
             "maxima": maxima,
@@ -69,9 +69,8 @@ class Engine:
             history = causal.history[-PRIMING_ROWS:]
             self.advance([Arrival(self._fresh, history[len(history) % BLOCK_ROWS :])])
         # History teaches what is normal, but a new stream does not carry on from its last row.
-        for name, value in repair.initial(
-            np.zeros(channels, bool) if counters is None else counters, causal.context
-        ).items():
+        unstarted = repair.initial(np.zeros(channels, bool) if counters is None else counters, causal.context)
+        for name, value in unstarted.items():
             self._fresh.view(self.dtype)[name] = value
 
     def new_state(self) -> State:
@@ -83,18 +82,15 @@ class Engine:
 
     def load(self, data: bytes) -> State:
         fields = safetensors.numpy.load(data)
-        if {name: value.shape[1:] for name, value in fields.items()} != {
-            n: self.dtype[n].shape for n in self.dtype.names or ()
-        }:
-            raise InputError(
-                "The stream's state was saved by another model or release. Delete the stream to start again."
-            )
+        expected = {name: (1, *self.dtype[name].shape) for name in self.dtype.names or ()}
+        if {name: value.shape for name, value in fields.items()} != expected:
+            raise InputError("The stream's state is from another model or release. Delete the stream to start again.")
         return self._record(fields)
 
     def advance(self, arrivals: Sequence[Arrival]) -> list[Assessment]:
         """Score each stream's new rows, and update its state in place."""
         results = [Assessment(np.empty(len(one.values)), np.empty(one.values.shape, np.float32)) for one in arrivals]
-        seen = [int(one.state[:8].view(np.int64)[0]) for one in arrivals]
+        seen = [int(one.state[:8].view(np.int64)[0]) for one in arrivals]  # the first field
         done = [0] * len(arrivals)
         active = [index for index, one in enumerate(arrivals) if len(one.values)]
         while active:
@@ -147,9 +143,8 @@ class Engine:
         # Alarms are not learned from in full, and the lift rather than the floor answers for a lasting rise.
         tails = fit_tails(np.minimum(states["maxima"], states["line"]), self.prior)
         calibrated = self.prior.level(self.events_per_row)
-        states["line"] = (
-            tails.level(self.events_per_row).clip(calibrated / LEEWAY, calibrated * LEEWAY).clip(1e-12)[:, None]
-        )
+        line = tails.level(self.events_per_row).clip(calibrated / LEEWAY, calibrated * LEEWAY)
+        states["line"] = line.clip(LEAST_LINE)[:, None]
 
     def _record(self, fields: dict[str, Any]) -> State:
         record = np.zeros(1, self.dtype)
