@@ -21,7 +21,7 @@ options = arguments(__doc__, baseline=None, peers=None, paper_dada=None)
 cases = [case for case in read_cases(options.data) if case.suite != "msl"]
 univariate = [case for case in cases if case.suite == "univariate"]
 groups = {"univariate": univariate, "multivariate": [case for case in cases if case.suite == "multivariate"]}
-sample = [case for case in univariate if len(case.labels) <= 2500]
+sample = [case for case in univariate if len(case.labels) <= 2300]
 scorers = {"offbeat": offbeat.load().decision_function}
 if options.baseline:
     sys.path.insert(0, str(Path(options.baseline).parent))
@@ -59,7 +59,7 @@ if options.paper_dada:
 if options.peers:
     rows += [peer(name, "up to 20,000 rows", medium) for name in ("matrix_profile", "isolation_forest")]
     rows += [
-        in_process("offbeat", scorers["offbeat"], "up to 2,500 rows", sample),
-        peer("tspulse", "up to 2,500 rows", sample),
+        in_process("offbeat", scorers["offbeat"], "up to 2,300 rows", sample),
+        peer("tspulse", "up to 2,300 rows", sample),
     ]
 show(rows)
