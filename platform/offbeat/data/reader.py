@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from offbeat.data import formats, storage
 from offbeat.data.arrays import Flags, Floats, Ints, Rows
@@ -29,7 +30,12 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".npy", ".json")
 
 def read(source: Source, options: ReadOptions | None = None) -> Table:
     """Interpret and repair an input. Text is a path or URI; bytes are a file's content."""
-    options = options or ReadOptions()
+    table = _read(source, options or ReadOptions())
+    pa.default_memory_pool().release_unused()  # or a large file's text stays in memory while it is scored
+    return table
+
+
+def _read(source: Source, options: ReadOptions) -> Table:
     frame, index = _load(source, options)
     options.check_shape(*frame.shape)
     if frame.empty:

@@ -90,7 +90,8 @@ def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal
     for group in _groups(series):
         rates = [rules.budget.per_row(one.step) for one in group]
         rules.min_rows(group[0].step)  # a duration without timestamps is refused even if no event comes
-        found = _replay(detector, group, rates) if causal else detector.assess_many([one.frame for one in group], rates)
+        rows = [one.frame if detector.channels else one.values for one in group]  # names cost time, so only if needed
+        found = _replay(detector, group, rates) if causal else detector.assess_many(rows, rates)
         scored += [_apply(rules, one, assessment) for one, assessment in zip(group, found, strict=True)]
     return scored
 

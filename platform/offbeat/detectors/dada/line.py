@@ -12,6 +12,8 @@ from offbeat.detectors.evidence import Evidence
 
 OWN_RANGE = (0.67, 1.3)
 """How far a series' own tail may move the calibrated line. A heavier tail is made of incidents."""
+OWN_TAIL_ROWS = 256
+"""A shorter series has too few peaks to say anything of its tail."""
 OVERSHADOWED_SHARE = 0.75
 OVERSHADOWING_LIMIT = 2.6
 EVENTFUL = 4
@@ -32,7 +34,9 @@ def alarm_line(evidence: Evidence, calibration: Tail, events_per_row: float) -> 
     """
     prior = for_channels(calibration, evidence.by_channel.any(0).sum())
     calibrated = prior.level(events_per_row)
-    own = calibrated * np.clip(fit_tail(evidence.focus, prior).level(events_per_row) / calibrated, *OWN_RANGE)
+    own = calibrated
+    if len(evidence.focus) >= OWN_TAIL_ROWS:
+        own *= np.clip(fit_tail(evidence.focus, prior).level(events_per_row) / calibrated, *OWN_RANGE)
     strongest = np.partition(evidence.focus, -MAX_GLITCH_ROWS)[-MAX_GLITCH_ROWS]
     raised = min(OVERSHADOWED_SHARE * strongest, OVERSHADOWING_LIMIT * calibrated)
     if len(runs(evidence.focus > raised, EVENT_GAP)[0]) >= EVENTFUL:
