@@ -44,7 +44,14 @@ class Workers:
         # Reserving less than they use leaves room for the data tasks that feed them, so a small machine cannot hang.
         reserved = 1.0 if gpu else max(min(threads - 2 * TASK_CPUS, cpus / self.count / 2), 0.01)
         resources = {"CPU": int(reserved) if reserved > 1 else reserved} | ({"GPU": 1} if gpu else {})
-        return ScalingConfig(num_workers=self.count, use_gpu=gpu, resources_per_worker=resources), threads
+        # It also means that CPU workers packed on one node would fight over its cores.
+        scaling = ScalingConfig(
+            num_workers=self.count,
+            use_gpu=gpu,
+            resources_per_worker=resources,
+            placement_strategy="PACK" if gpu else "SPREAD",
+        )
+        return scaling, threads
 
 
 def train_on_ray(detector: Detector, feed: Feed, workers: Workers, runs: str, observe: Observer | None = None) -> None:
