@@ -56,12 +56,12 @@ class Nodes:
             one for one in descendants(title, self.process.pid) if self.worker_id in " ".join(one.parent().cmdline())
         ]
 
-    def submit(self, script, config, *options):
+    def submit(self, script, config, *options, through=()):
         name = f"{script}-{secrets.token_hex(3)}"
         submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", self.address, "--no-wait"]
         submit += ["--submission-id", name, "--runtime-env", self.folder / "runtime_env.yaml", "--"]
         command = [sys.executable, f"jobs/{script}.py", "--config", f"jobs/configs/{config}.yaml", *options]
-        subprocess.run([*submit, *command], cwd=ROOT, env=self.environment, check=True, capture_output=True)
+        subprocess.run([*submit, *through, *command], cwd=ROOT, env=self.environment, check=True, capture_output=True)
         return name
 
     def logs(self, job):
@@ -131,10 +131,11 @@ def test_the_chain_of_jobs_survives_the_loss_of_a_node(nodes, tmp_path):
     nodes.tell("add")
     port = free_port()
     # A folder reached through the driver's own file descriptor stands for a disk that no other node can see.
+    with_descriptor = ["bash", "-c", f'exec "$@" 9<{tmp_path}', "-"]
     refused = {
         "several nodes": nodes.submit("serve", "serve", "--port", str(port), "--state", str(tmp_path / "streams.db")),
         "not visible from every node": nodes.submit(
-            "corpus", "corpus", "--out", "file:///dev/fd/9/local", f"9<{tmp_path}"
+            "corpus", "corpus", "--out", "file:///dev/fd/9/local", through=with_descriptor
         ),
     }
     for message, job in refused.items():
