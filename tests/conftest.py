@@ -1,8 +1,6 @@
-import os
 import shlex
 import signal
 from functools import cache
-from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -40,7 +38,7 @@ def cluster():
     """An embedded Ray cluster, which commands run in this process then join."""
     from offbeat.cluster.runtime import connect
 
-    with mock.patch.dict(os.environ), connect():
+    with connect():
         yield
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
