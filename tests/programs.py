@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -66,11 +66,10 @@ def redis_server(folder, port=None):
 def descendants(title, parent=None):
     """The live processes below `parent`, by default this one, whose command line holds `title`."""
     found = []
-    for process in psutil.Process(parent).children(recursive=True):
-        try:
-            found += [process] if title in " ".join(process.cmdline()) else []
-        except psutil.Error:
-            continue
+    with suppress(psutil.NoSuchProcess):
+        for process in psutil.Process(parent).children(recursive=True):
+            with suppress(psutil.Error):
+                found += [process] if title in " ".join(process.cmdline()) else []
     return found
 
 

@@ -52,9 +52,7 @@ class Nodes:
         self.worker_id = next(line for line in self.process.stdout if line.startswith("done")).split()[1]
 
     def on_worker_node(self, title):
-        return [
-            one for one in descendants(title, self.process.pid) if self.worker_id in " ".join(one.parent().cmdline())
-        ]
+        return any(descendants(title, raylet.pid) for raylet in descendants(self.worker_id, self.process.pid))
 
     def submit(self, script, config, *options, through=()):
         name = f"{script}-{secrets.token_hex(3)}"
@@ -119,8 +117,8 @@ def test_the_chain_of_jobs_survives_the_loss_of_a_node(nodes, tmp_path):
     nodes.finish(nodes.submit("sweep", "sweep", "--detector", "dada", "--preset", "debug", "--trials", "2"))
 
     job = nodes.submit("score", "score")
+    wait_until(lambda: nodes.on_worker_node("Scorer"))
     wait_until(lambda: "Scored" in nodes.logs(job) or nodes.ended(job))
-    assert nodes.on_worker_node("Scorer")
     nodes.tell("remove")
     nodes.finish(job)
     scores, winner = pd.read_parquet(tmp_path / "scored/scores"), offbeat.load(tmp_path / "sweep/model")
