@@ -12,6 +12,11 @@ def is_reset(before: Floats, after: Floats) -> Flags:
     return (after < before / 2) & (after >= 0)
 
 
+def rises(before: Floats, after: Floats) -> Floats:
+    """NaN at a reset."""
+    return np.where(is_reset(before, after), np.nan, after - before)
+
+
 def is_counter(channel: Floats) -> bool:
     """Whether a channel keeps rising, and only ever falls in a rare reset."""
     if (np.diff(channel[:64]) < 0).sum() > 2:  # settles nearly every channel at once
@@ -32,5 +37,5 @@ def as_rate(channel: Floats, steps: Floats | None) -> Floats:
     before, after = channel[rows[:-1]], channel[rows[1:]]
     elapsed = np.diff(rows if steps is None else steps[rows])
     rate = np.full(len(channel), np.nan)
-    rate[rows[1:]] = (after - before) / np.where(is_reset(before, after) | (elapsed <= 0), np.nan, elapsed)
+    rate[rows[1:]] = rises(before, after) / np.where(elapsed <= 0, np.nan, elapsed)
     return rate

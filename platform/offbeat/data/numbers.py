@@ -44,7 +44,8 @@ def parse_numbers(columns: Mapping[str, pd.Series], decimal: str | None) -> dict
         text = as_text(column)
         if decimal != "comma" and (plain := _cast(text)) is not None and not _all_could_be_thousands(text):
             parsed[name] = _finite(plain)
-            marks |= {"point"} if (parsed[name].values % 1 > 0).any() else set()
+            if "point" not in marks and (parsed[name].values % 1 > 0).any():
+                marks.add("point")
         elif (switches := _switches(text)) is not None:
             parsed[name] = switches
         elif (quantities := _Quantities(name, text)).numeric:

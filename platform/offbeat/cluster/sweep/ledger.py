@@ -16,7 +16,7 @@ FIGURES = ("objective", "network", "fused", "spread")
 
 def read_trials(out: str) -> list[dict[str, Any]]:
     folder = storage.join(out, "trials")
-    names = [name for name in storage.list_files(folder) if "/" not in name]
+    names = storage.list_files(folder, recursive=False)
     return [json.loads(storage.read_bytes(storage.join(folder, name))) for name in names]
 
 

@@ -12,7 +12,7 @@ from offbeat.data.arrays import Floats
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.dada.causal import CausalDada
 from offbeat.detectors.dada.config import DadaConfig
-from offbeat.detectors.dada.feed import Segments, WindowFeed
+from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.dada.line import alarm_line
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.offline import score_series
@@ -76,7 +76,7 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
 
     @property
     def min_fit_rows(self) -> int:
-        return 64
+        return MIN_ROWS
 
     def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
         return score_series(self.network, series, self.history)

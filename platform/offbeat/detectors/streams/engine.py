@@ -123,8 +123,11 @@ class Engine:
         scores = to_alarm_scale(evidence.score / states["line"], evidence.focus > states["line"] + states["lift"])
         states["block_maximum"] = np.fmax(states["block_maximum"], np.fmax.reduce(evidence.focus, 1))
         states["seen"] += length
-        if (ended := states["seen"] % BLOCK_ROWS == 0).any():
-            subset = records if ended.all() else records[ended]
+        ended = states["seen"] % BLOCK_ROWS == 0
+        if ended.all():
+            self._end_block(states)
+        elif ended.any():
+            subset = records[ended]
             self._end_block(subset.view(self.dtype)[:, 0])
             records[ended] = subset
         for (arrival, result, span), record, score, by_channel in zip(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from offbeat.alarms.spot import BLOCK_ROWS
 from offbeat.data.arrays import Flags, Floats
-from offbeat.data.counters import MIN_RISES, is_reset
+from offbeat.data.counters import MIN_RISES, rises
 from offbeat.data.gaps import BRIDGED_ROWS
 from offbeat.detectors.evidence import States
 
@@ -31,7 +31,7 @@ def take_in(states: States, values: Floats, seconds: Floats) -> Flags:
     length = values.shape[2]
     totals = np.concatenate([states["total"], values], 2)
     states["total"] = values[..., -1:]
-    values = np.where(states["counter"], _rates(totals), values)
+    values = np.where(states["counter"], rises(totals[..., :-1], totals[..., 1:]), values)
 
     missing, position = np.isnan(values), np.arange(1, length + 1)
     last_known = np.maximum.accumulate(position * ~missing, 2)
@@ -53,11 +53,6 @@ def recognise_counters(states: States, deciding: Flags) -> None:
     rising = (steps >= 0).all(2) & ((steps > 0).sum(2) >= MIN_RISES) & (block[..., 0] >= 0) & deciding[:, None]
     states["counter"] |= rising[..., None]
     block[rising] = np.concatenate([steps[..., :1], steps], 2)[rising]
-
-
-def _rates(totals: Floats) -> Floats:
-    before, after = totals[..., :-1], totals[..., 1:]
-    return np.where(is_reset(before, after), np.nan, after - before)
 
 
 def _breaks(states: States, seconds: Floats) -> Flags:
