@@ -19,7 +19,8 @@ def rises(before: Floats, after: Floats) -> Floats:
 
 def is_counter(channel: Floats) -> bool:
     """Whether a channel keeps rising, and only ever falls in a rare reset."""
-    if (np.diff(channel[:64]) < 0).sum() > 2:  # settles nearly every channel at once
+    early = channel[:64]
+    if np.count_nonzero(early[1:] < early[:-1]) > 2:  # settles nearly every channel at once
         return False
     known = channel[~np.isnan(channel)]
     before, after = known[:-1], known[1:]

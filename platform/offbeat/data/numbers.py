@@ -10,16 +10,19 @@ import pyarrow.compute as pc
 
 from offbeat.data.arrays import Floats, without_infinities
 from offbeat.data.series import name_some
+from offbeat.data.text import as_text, fold_column
 from offbeat.errors import InputError
 
 SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
 BLANKS = ["", "nan", "na", "n/a", "null", "none", "-"]
 
+_BARE = r"^-?\d+([.,]\d+)?$"
 _DIGITS = r"[.,]?\d(?:[\d.,]|[ '’\x{a0}\x{202f}]\d{3})*(?:[eE][-+]?\d+)?"  # noqa: RUF001
 _QUANTITY = rf"^'?(?P<sign>[-+−(]?)(?P<currency>[$€£]?) ?(?P<digits>-?{_DIGITS})(?P<minus>-?)[\s\x{{a0}}]?(?P<unit>[\pL%°$€£][\pL/²³]{{0,7}})?\)?$"  # noqa: E501, RUF001
 _WITH_POINT = r"^-?(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^-?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 _EITHER = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_EMPTY = pa.scalar("", pa.large_string())
 
 
 @dataclass(frozen=True)
@@ -59,19 +62,15 @@ def parse_numbers(columns: Mapping[str, pd.Series], decimal: str | None) -> dict
     return {name: parsed[name] for name in columns if name in parsed}
 
 
-def as_text(column: pd.Series) -> pa.Array:
-    """Trimmed text, with null for empty cells."""
-    text = pc.utf8_trim_whitespace(pa.array(column.astype("str"), pa.large_string(), from_pandas=True))
-    return pc.if_else(pc.equal(text, ""), None, text)
-
-
 class _Quantities:
     """A column of text, split into signs, digits and units."""
 
     def __init__(self, name: str, text: pa.Array) -> None:
         self.name, self.text = name, text
-        self.parts = pc.extract_regex(text, _QUANTITY)
-        self.digits = pc.replace_substring_regex(self._part("digits"), r"[^-+\deE.,]", "")
+        # Capturing the parts is slow, and most cells are nothing but digits.
+        bare = pc.match_substring_regex(text, _BARE)
+        self.parts = pc.extract_regex(fold_column(pc.if_else(bare, None, text)), _QUANTITY)
+        self.digits = pc.if_else(bare, text, pc.replace_substring_regex(self._part("digits"), r"[^-+\deE.,]", ""))
         self.fits = {
             mark: pc.fill_null(pc.match_substring_regex(self.digits, pattern), False)
             for mark, pattern in (("point", _WITH_POINT), ("comma", _WITH_COMMA))
@@ -119,11 +118,9 @@ class _Quantities:
         raise InputError(f"{self.text[row].as_py()!r} in row {row + 1} of column {self.name!r} {problem}.")
 
 
-_EMPTY = pa.scalar("", pa.large_string())
-
-
 def _cast(text: pa.Array) -> Floats | None:
     try:
+        pc.cast(text[:100], pa.float64())  # Arrow goes on past a failure, slowly
         return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from offbeat.data import names
+from offbeat.data.arrays import Floats
 from offbeat.data.numbers import Numbers, parse_numbers
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import name_some
-from offbeat.data.times import looks_like_clock, looks_like_dates, looks_like_epoch, parse_times
+from offbeat.data.text import as_names
+from offbeat.data.times import has_time_of_day, looks_like_clock, looks_like_dates, looks_like_epoch, parse_times
 from offbeat.errors import InputError
 
 INFLUX_BOOKKEEPING = ("", "result", "table", "_start", "_stop")
@@ -47,7 +49,8 @@ def assign_roles(frame: pd.DataFrame, options: ReadOptions) -> Roles:
         series += _columns_that_part_repeats(frame, time, series, others)
     if not options.channels:
         channels = {name: column for name, column in channels.items() if name not in series}
-        useful = {name: column for name, column in channels.items() if not _is_filler(name, column, list(channels))}
+        first = next(iter(channels), None)
+        useful = {name: one for name, one in channels.items() if not _is_filler(name, one.values, name == first)}
         channels = useful or channels
     if not channels:
         raise InputError(
@@ -67,9 +70,10 @@ def _require(frame: pd.DataFrame, wanted: Iterable[str]) -> None:
 def _time_columns(frame: pd.DataFrame) -> list[str]:
     """The time column, or a date column and a clock column."""
     named = sorted(filter(names.is_time, frame), key=lambda name: names.TIMES.index(names.plain(name)))
-    dated = [name for name in dict.fromkeys([*named, *frame]) if looks_like_dates(frame[name])]
-    clocks = [name for name in dict.fromkeys([*named, *frame]) if looks_like_clock(frame[name])]
-    if dated and clocks and not frame[dated[0]].head(200).astype("str").str.contains(r"[1-9]\d?:|:0?[1-9]").any():
+    columns = {name: frame[name] for name in [*named, *frame]}
+    dated = [name for name, column in columns.items() if looks_like_dates(column)]
+    clocks = [name for name, column in columns.items() if looks_like_clock(column)]
+    if dated and clocks and not has_time_of_day(frame[dated[0]]):
         return [dated[0], clocks[0]]
     epochs = [name for name in frame if ("time" in name.lower() or name.isdigit()) and looks_like_epoch(frame[name])]
     # A named epoch column is finer than a column of dates beside it.
@@ -91,7 +95,7 @@ def _named_series_columns(frame: pd.DataFrame) -> list[str]:
             return False
         numbers = pd.to_numeric(column.head(200).astype("str").str.replace(",", "."), errors="coerce").dropna()
         is_name = numbers.empty or (plain in names.SERIES and not (numbers % 1).any() and len(frame.columns) > 1)
-        return is_name and column.astype("str").nunique() <= max(len(column) / 2, 1)
+        return is_name and len(as_names(column).categories) <= max(len(column) / 2, 1)
 
     return list(filter(names_series, frame))
 
@@ -102,28 +106,33 @@ def _is_identifier(name: str) -> bool:
 
 def _columns_that_part_repeats(frame: pd.DataFrame, time: pd.Series, chosen: list[str], others: list[str]) -> list[str]:
     """The columns that tell apart rows with the same time."""
+    if not others:
+        return []
 
-    def repeats(columns: list[str]) -> int:
-        return int(frame[columns].astype("str").assign(**{"\0": time})[time.notna()].duplicated().sum())
+    def repeats(keys: list[pd.Categorical]) -> int:
+        return int(pd.DataFrame(dict(enumerate([time, *keys])))[time.notna()].duplicated().sum())
 
     added: list[str] = []
-    left = repeats(chosen) if others else 0
+    keys = [as_names(frame[name]) for name in chosen]
+    left, negligible = repeats(keys), len(frame) / 100
     for name in others:
-        coarse = left > len(frame) / 100 and frame[name].astype("str").nunique() <= len(frame) / 10
-        if coarse and (fewer := repeats([*chosen, *added, name])) < left - len(frame) / 100:
-            added, left = [*added, name], fewer
+        if left <= negligible:
+            break
+        key = as_names(frame[name])
+        if len(key.categories) <= len(frame) / 10 and (fewer := repeats([*keys, key])) < left - negligible:
+            keys, added, left = [*keys, key], [*added, name], fewer
     return added
 
 
-def _is_filler(name: str, column: Numbers, channels: list[str]) -> bool:
+def _is_filler(name: str, values: Floats, is_first: bool) -> bool:
     """A row counter, or the empty column that a trailing delimiter leaves."""
-    plain, values = names.plain(name), column.values[~np.isnan(column.values)]
+    plain, values = names.plain(name), values[~np.isnan(values)]
     if not len(values):
         return plain == "" or plain.isdigit()
-    if plain not in names.ROW_COUNTERS and name != channels[0] and not np.all(np.diff(values[:50]) == 1):
+    named_as_counter = plain in names.ROW_COUNTERS
+    suspect = named_as_counter or is_first or np.all(np.diff(values[:50]) == 1)
+    if not suspect or (values != values.round()).any():
         return False
     steps = np.diff(values)
     counts_rows = len(steps) > 1 and np.mean(np.abs(steps) == 1) > 0.98 and abs(np.sign(steps).mean()) > 0.96
-    return not (values % 1).any() and (
-        counts_rows or (plain in names.ROW_COUNTERS and len(np.unique(values)) == len(values))
-    )
+    return counts_rows or (named_as_counter and len(np.unique(values)) == len(values))

@@ -1,8 +1,11 @@
 """What reading produces: the input's rows, and the series found in them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from offbeat.data.arrays import Flags, Floats, Ints
@@ -26,7 +29,8 @@ class Series:
     channels: tuple[str, ...]
     rows: Ints
     """The input row that each row of `values` came from, or -1 where it stands in for an absent sample."""
-    times: pd.DatetimeIndex | None = None
+    input_times: pd.DatetimeIndex | None = None
+    """The time of every row of the input, shared by all its series."""
     step: pd.Timedelta | None = None
     name: str | None = None
     """Tells the series of a long file apart; None in a wide one."""
@@ -35,8 +39,15 @@ class Series:
     counters: tuple[str, ...] = ()
 
     def head(self, count: int | None) -> "Series":
-        times = None if self.times is None else self.times[:count]
-        return replace(self, values=self.values[:count], rows=self.rows[:count], times=times)
+        return replace(self, values=self.values[:count], rows=self.rows[:count])
+
+    @cached_property
+    def times(self) -> pd.DatetimeIndex | None:
+        """One for each row of `values`; an absent sample borrows the one before. Most series are never asked."""
+        if self.input_times is None:
+            return None
+        latest_present = np.maximum.accumulate(np.arange(len(self.rows)) * (self.rows >= 0))
+        return self.input_times.take(self.rows[latest_present])
 
     @property
     def frame(self) -> pd.DataFrame | Floats:
@@ -58,7 +69,7 @@ class Table:
     notes: list[Note] = field(default_factory=list)
 
 
-def name_some(names: Any, most: int = 5) -> str:
+def name_some(names: Iterable[object], most: int = 5) -> str:
     """A list for a message, cut short."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -11,50 +11,56 @@ from offbeat.data.arrays import Floats, Ints
 HOUR = 3600.0
 STRAY_SECONDS = 5 * 365 * 24 * HOUR
 REGULAR_SHARE = 0.6
+ON_GRID_SHARE = 0.95
 LONG_GAP_ROWS = 16
 """What stands in for a gap too long to fill: enough to keep the seam from looking like an incident."""
 
 
 @dataclass(frozen=True)
 class Timeline:
-    order: Ints
+    rows: Ints
     """Positions in the input, or -1 for an absent sample."""
     seconds: Floats
     """Rising, with clock changes undone."""
     step: float | None
 
 
-def arrange(seconds: Floats, wall_clock: bool, fill_gaps: bool, repairs: Counter[str]) -> Timeline:
+def arrange(rows: Ints, seconds: Floats, wall_clock: bool, fill_gaps: bool, repairs: Counter[str]) -> Timeline:
     """`wall_clock` says that the times are local ones with no offset, so that they may jump by an hour."""
-    order = np.arange(len(seconds))
-    steps = np.diff(seconds)
-    if len(steps) and steps[0] > 0 and (steps == steps[0]).all():
-        return Timeline(order, seconds, float(steps[0]))
-    if (steps < 0).sum() > (steps > 0).sum():
-        order, seconds = order[::-1], seconds[::-1]
+    steps = seconds[1:] - seconds[:-1]
+    if len(steps) and steps[0] > 0 and not np.count_nonzero(steps != steps[0]):
+        return Timeline(rows, seconds, float(steps[0]))
+    if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
+        rows, seconds = rows[::-1], seconds[::-1]
         repairs["series that ran newest first"] += 1
     seconds = _bring_back_strays(seconds, repairs)
     if wall_clock:
-        seconds = _undo_clock_changes(seconds, repairs, backwards=True)
-    if disordered := int((np.diff(seconds) < 0).sum()):
-        repairs["rows out of order"] += disordered
-        sorting = np.argsort(seconds, kind="stable")
-        order, seconds = order[sorting], seconds[sorting]
+        seconds = _undo_clock_changes(seconds, -HOUR, repairs)
+    if falls := _count_falls(seconds):
+        repairs["rows out of order"] += falls
+        order = np.argsort(seconds, kind="stable")
+        rows, seconds = rows[order], seconds[order]
     if wall_clock:
-        seconds = _undo_clock_changes(seconds, repairs, backwards=False)
-    repairs["rows that repeat a time"] += int((np.diff(seconds) == 0).sum())
-    timeline = Timeline(order, seconds, _usual_step(seconds))
+        seconds = _undo_clock_changes(seconds, HOUR, repairs)
+    repairs["rows that repeat a time"] += int(np.count_nonzero(seconds[1:] == seconds[:-1]))
+    timeline = Timeline(rows, seconds, _usual_step(seconds))
     return _fill_gaps(timeline, repairs) if fill_gaps else timeline
 
 
+def _count_falls(seconds: Floats) -> int:
+    return int(np.count_nonzero(seconds[1:] < seconds[:-1]))
+
+
 def _usual_step(seconds: Floats) -> float | None:
+    """The lower median of the steps forward."""
     steps = np.diff(seconds)
-    return float(np.quantile(steps[steps > 0], 0.5, method="lower")) if (steps > 0).any() else None
+    forward = np.sort(steps[steps > 0])
+    return float(forward[(len(forward) - 1) // 2]) if len(forward) else None
 
 
 def _bring_back_strays(seconds: Floats, repairs: Counter[str]) -> Floats:
     """A row dated years from the rest, as when a clock resets to 1970, stays between its neighbours."""
-    if len(seconds) < 10:
+    if len(seconds) < 10 or np.ptp(seconds) <= STRAY_SECONDS:
         return seconds
     early, middle, late = np.quantile(seconds, [0.1, 0.5, 0.9])
     stray = np.abs(seconds - middle) > max(STRAY_SECONDS, 5 * (late - early))
@@ -66,12 +72,14 @@ def _bring_back_strays(seconds: Floats, repairs: Counter[str]) -> Floats:
     return np.where(stray, drift + np.interp(rows, rows[~stray], (seconds - drift)[~stray]), seconds)
 
 
-def _undo_clock_changes(seconds: Floats, repairs: Counter[str], backwards: bool) -> Floats:
+def _undo_clock_changes(seconds: Floats, jump: float, repairs: Counter[str]) -> Floats:
+    """`jump` is an hour forward or back."""
     step, steps = _usual_step(seconds), np.diff(seconds)
-    if step is None or step > HOUR or (steps < 0).mean() > 0.01:
+    if step is None or step > HOUR or _count_falls(seconds) > 0.01 * len(steps):
         return seconds
-    jump = -HOUR if backwards else HOUR
     (rows,) = np.nonzero(np.abs(steps - step - jump) < step / 2)
+    if not len(rows):
+        return seconds
     # Clocks change in the small hours of a Sunday in spring or autumn; any other such jump is a real gap or overlap.
     after = pd.to_datetime(seconds[rows + 1], unit="s")
     rows = rows[(after.day_of_week == 6) & (after.hour <= 4) & after.month.isin([3, 4, 9, 10, 11])]
@@ -83,16 +91,18 @@ def _fill_gaps(timeline: Timeline, repairs: Counter[str]) -> Timeline:
     if timeline.step is None:
         return timeline
     spans = np.diff(timeline.seconds) / timeline.step
-    absent = (spans.round() - 1).clip(0)
-    on_grid = np.abs(spans - spans.round()) < 0.25
-    if not absent.any() or (np.abs(spans - 1) < 0.25).mean() < REGULAR_SHARE or on_grid.mean() < 0.95:
+    whole = spans.round()
+    absent = np.maximum(whole - 1, 0)
+    on_grid = np.abs(spans - whole) < 0.25
+    regular = np.count_nonzero(on_grid & (whole == 1)) / len(spans) >= REGULAR_SHARE
+    if not absent.any() or not regular or np.count_nonzero(on_grid) / len(spans) < ON_GRID_SHARE:
         return timeline
     if absent.sum() > len(spans) / 2:
         absent = absent.clip(max=LONG_GAP_ROWS)
-    if absent.sum() > len(spans):
+    if (added := int(absent.sum())) > len(spans):
         return timeline
-    repairs["absent samples"] += int(absent.sum())
+    repairs["absent samples"] += added
     places = np.append(0, np.cumsum(absent + 1)).astype(int)
-    order = np.full(places[-1] + 1, -1)
-    order[places] = timeline.order
-    return Timeline(order, np.interp(np.arange(len(order)), places, timeline.seconds), timeline.step)
+    rows = np.full(places[-1] + 1, -1)
+    rows[places] = timeline.rows
+    return Timeline(rows, np.interp(np.arange(len(rows)), places, timeline.seconds), timeline.step)

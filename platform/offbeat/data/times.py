@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from offbeat.data.arrays import Floats
+from offbeat.data.text import as_text, fold_column, fold_digits
 from offbeat.errors import InputError
 
 EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
@@ -32,6 +33,11 @@ def looks_like_clock(column: pd.Series) -> bool:
     return _mostly(column, _CLOCK)
 
 
+def has_time_of_day(dates: pd.Series) -> bool:
+    """Whether any early cell has a clock that is not midnight."""
+    return _text(dates.head(200)).str.contains(r"[1-9]\d?:|:0?[1-9]").any()
+
+
 def looks_like_epoch(column: pd.Series) -> bool:
     """For an unnamed column: evenly spaced numbers that fall between 2001 and 2065 in some unit."""
     numbers = pd.to_numeric(column.head(100), errors="coerce").to_numpy(float)
@@ -49,7 +55,7 @@ def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
         return column.dt.total_seconds()
     if column.dtype.kind in "iuf":
         return _from_numbers(column)
-    text = column.astype("str").str.strip()
+    text = _text(column)
     if _mostly(text, re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")):
         return _from_numbers(pd.to_numeric(text.str.replace(",", "."), errors="coerce"))
     if looks_like_clock(text):
@@ -67,6 +73,10 @@ def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
 
 def epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:
     return stamps.asi8 / (pd.Timedelta(1, "s") / pd.Timedelta(1, stamps.unit))
+
+
+def _text(column: pd.Series) -> pd.Series:
+    return pd.Series(fold_column(as_text(column)), column.index, "str", column.name)
 
 
 def _from_numbers(numbers: pd.Series) -> pd.Series:
@@ -139,13 +149,14 @@ def _convert(text: pd.Series, pattern: str, day_first: bool) -> pd.Series:
             if (failed := times.isna()).any():
                 retried = pd.to_datetime(text[failed], format=variant, errors="coerce", utc=bool(zoned.any()))
                 times = times.dt.as_unit("us").fillna(retried)
-    if zoned.any() and len(offsets := text[zoned].str.extract(r"([-+]\d\d:\d\d)$")[0].unique()) == 1:
-        return times.dt.tz_convert(offsets[0] if isinstance(offsets[0], str) else "UTC")
+    endings = text[zoned].str.slice(-len("+01:00")).unique()
+    if len(endings) == 1 and re.fullmatch(r"[-+]\d\d:\d\d", endings[0]):
+        return times.dt.tz_convert(endings[0])
     return times
 
 
 def _mostly(column: pd.Series, pattern: re.Pattern[str]) -> bool:
     if column.dtype.kind in "biufcmM":
         return False
-    cells = [cell for cell in (str(cell).strip() for cell in column.head(200).dropna()) if cell][:50]
-    return 2 * sum(bool(pattern.match(cell[:80])) for cell in cells) > len(cells)
+    cells = [cell for cell in (str(cell).strip() for cell in column.head(200).dropna().tolist()) if cell][:50]
+    return 2 * sum(bool(pattern.match(fold_digits(cell[:80]))) for cell in cells) > len(cells)

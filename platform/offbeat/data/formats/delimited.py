@@ -15,6 +15,7 @@ from offbeat.data.options import ReadOptions
 from offbeat.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""In order of preference. Ranking by how much the text looks like a language goes wrong on tables of numbers."""
 DELIMITERS = "\t;|,"
 """In order of preference: where semicolons and commas both fit, the commas are decimal."""
 SAMPLE_BYTES = 2**22
@@ -22,7 +23,8 @@ SAMPLE_BYTES = 2**22
 
 def decode(data: bytes) -> bytes:
     """Text in any common encoding as UTF-8."""
-    return str(charset_normalizer.from_bytes(data, threshold=100, cp_isolation=ENCODINGS).best()).encode()
+    fitting = charset_normalizer.from_bytes(data, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    return str(min(fitting, key=lambda match: ENCODINGS.index(match.encoding))).encode()
 
 
 def read_delimited(text: bytes, options: ReadOptions) -> pd.DataFrame:

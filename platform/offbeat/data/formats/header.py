@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from statistics import mode
 
 from offbeat.data.names import has_role
+from offbeat.data.text import fold_digits
 from offbeat.errors import InputError
 
 SAMPLE_ROWS = 200
 
 _NUMBER_OR_TIME = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/'’TZ+-]*([eE][-+]?\d+)?\)?(\s?%|\s\S{1,8})?")  # noqa: RUF001
+_INSIDE_NUMBER_OR_TIME = re.compile(r"\d[-/.:]\d")
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
@@ -35,7 +37,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
 
 
 def _is_data(row: Sequence[str]) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
+    cells = [fold_digits(cell.strip()) for cell in row if cell.strip()]
     numbered_columns = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
-    named = any(map(has_role, cells)) and not any(re.search(r"\d[-/.:]\d", cell) for cell in cells)
+    named = not any(map(_INSIDE_NUMBER_OR_TIME.search, cells)) and any(map(has_role, cells))
     return not numbered_columns and not named and any(map(_NUMBER_OR_TIME.fullmatch, cells))
