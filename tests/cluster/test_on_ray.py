@@ -120,8 +120,8 @@ def s3(tmp_path):
 
 
 def test_a_shuffled_long_dataset_on_s3_scores_as_the_library_does(run, s3, monkeypatch):
-    monkeypatch.setattr(buckets, "BUCKET_ROWS", 800)
-    monkeypatch.setattr(buckets, "SPILL_ROWS", 1000)
+    monkeypatch.setattr(buckets, "BUCKET_CELLS", 2400)
+    monkeypatch.setattr(buckets, "SPILL_CELLS", 3000)
     tables, (system, _) = fleet(), pyarrow.fs.FileSystem.from_uri(s3(""))
     system.create_dir("bucket")
     long = pd.concat(tables, names=["unique_id"]).reset_index(0).sample(frac=1, random_state=0)

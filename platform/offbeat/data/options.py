@@ -48,7 +48,7 @@ class ReadOptions:
         if rows * columns > self.max_values:
             raise TooLargeError(
                 f"The input has {rows:,} rows by {columns:,} columns, and the limit is {self.max_values:,} cells. "
-                "Split it, or use `offbeat score`."
+                "Split it, or save it as long Parquet for `offbeat score`."
             )
 
 

@@ -39,20 +39,22 @@ def _read(source: Source, options: ReadOptions) -> Table:
     if frame.empty:
         raise InputError("The input has 0 rows of data, and at least 32 are needed. Check the export.")
     frame = frame.set_axis(_distinct_names(frame.columns), axis=1).reset_index(drop=True)
-    roles = assign_roles(frame, options)
+    columns = dict(frame.items())
+    roles = assign_roles(columns, options)
     is_data = _is_data(frame, roles, from_file=index is None)
     rows = slice(None) if is_data.all() else np.flatnonzero(is_data)  # a slice copies nothing
     values = np.stack([column.values[rows] for column in roles.channels.values()], 1)
-    keys = frame[roles.time_columns + roles.series].iloc[rows]
+    keys = {name: columns[name].iloc[rows] for name in roles.time_columns + roles.series}
+    names = {name: keys[name] for name in roles.series}
     time = None if roles.time is None else roles.time.iloc[rows]
 
     repairs = Counter({"lines without data": len(frame) - len(values)})
-    series = list(split(values, tuple(roles.channels), keys[roles.series], time, options, repairs))
+    series = list(split(values, tuple(roles.channels), names, time, options, repairs))
     index = pd.RangeIndex(len(values)) if index is None else index
     labels = None if roles.labels is None else parse_numbers({"": roles.labels.iloc[rows]}, "point").get("")
     return Table(
         series,
-        keys.set_axis(index),
+        pd.DataFrame(keys, copy=False).set_axis(index) if keys else pd.DataFrame(index=index),
         time.set_axis(index) if time is not None and time.dtype.kind == "M" else None,
         None if labels is None else labels.values > 0,
         describe(roles, series, np.isnan(values).sum(0), repairs),

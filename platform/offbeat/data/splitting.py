@@ -10,6 +10,7 @@ import pandas as pd
 from offbeat.data.arrays import Floats, Ints
 from offbeat.data.counters import as_rate, is_counter
 from offbeat.data.options import ReadOptions
+from offbeat.data.roles import Columns
 from offbeat.data.series import Series, name_some
 from offbeat.data.text import as_names
 from offbeat.data.timeline import Timeline, arrange
@@ -20,7 +21,7 @@ from offbeat.errors import InputError
 def split(
     values: Floats,
     channels: tuple[str, ...],
-    names: pd.DataFrame,
+    names: Columns,
     time: pd.Series | None,
     options: ReadOptions,
     repairs: Counter[str],
@@ -38,7 +39,7 @@ def split(
     fill_gaps = stamps is not None and options.fill_gaps
     named = channels != tuple(map(str, range(len(channels))))
 
-    for name, rows in _groups(names):
+    for name, rows in _groups(names, len(values)):
         if seconds is None:
             timeline = Timeline(rows, np.arange(len(rows), dtype=float), None)
         else:
@@ -52,9 +53,9 @@ def split(
         yield Series(own, channels, timeline.rows, stamps, step, name, named, counters)
 
 
-def _groups(names: pd.DataFrame) -> Iterator[tuple[str | None, Ints]]:
-    if not len(names.columns):
-        yield None, np.arange(len(names))
+def _groups(names: Columns, count: int) -> Iterator[tuple[str | None, Ints]]:
+    if not names:
+        yield None, np.arange(count)
         return
     keys = pd.DataFrame({name: as_names(column) for name, column in names.items()})
     for key, rows in keys.groupby(list(keys), sort=False).indices.items():

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![.\d])|\d{8}T\d|\d{4}-\d\d$|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d\d?-[A-Za-z]{3}-\d\d"
 )
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$")
+_NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")
 _OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _NUMERIC_DATE = re.compile(r"\d{1,2}([-/.])\d{1,2}\1(\d{4}|\d\d)(?!\d)")
 
@@ -47,6 +49,11 @@ def looks_like_epoch(column: pd.Series) -> bool:
     return bool(np.median(steps) and np.mean(steps == np.median(steps)) > 0.8)
 
 
+def join_date_and_clock(dates: pd.Series, clock: pd.Series) -> pd.Series:
+    days = _text(dates).str.replace(r"[ T]0?0:00.*", "", regex=True)
+    return (days + " " + _text(clock).fillna("")).rename(dates.name)
+
+
 def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
     """Timestamps, with NaT for what cannot be read. Numbers too small to be epochs come back as floats."""
     if column.dtype.kind == "M":
@@ -56,7 +63,7 @@ def parse_times(column: pd.Series, dates: str | None = None) -> pd.Series:
     if column.dtype.kind in "iuf":
         return _from_numbers(column)
     text = _text(column)
-    if _mostly(text, re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")):
+    if _mostly(text, _NUMBER):
         return _from_numbers(pd.to_numeric(text.str.replace(",", "."), errors="coerce"))
     if looks_like_clock(text):
         return _clock_seconds(text)
@@ -110,17 +117,18 @@ def _clock_seconds(text: pd.Series) -> pd.Series:
 
 
 def _from_text(text: pd.Series, dates: str | None, name: str) -> pd.Series:
-    example = next((cell for cell in text.dropna().head(100) if _DATE.match(cell)), "")
+    example = next((cell for cell in text.array.dropna()[:100] if _DATE.match(cell)), "")
     if not (numeric := _NUMERIC_DATE.match(example)):
         return _convert(text, "ISO8601" if re.match(r"\d{4}-?\d\d", example) else _guess(example), day_first=False)
     mark, year = numeric[1], "%Y" if len(numeric[2]) == 4 else "%y"
     rest = _guess("2001-02-13" + example[numeric.end() :]).removeprefix("%Y-%m-%d")
+    day_first, month_first = (mark.join([*parts, year]) + rest for parts in (("%d", "%m"), ("%m", "%d")))
+    readings = []
+    if dates != "month-first":
+        readings.append(_convert(text, day_first, day_first=True))
     # Dates with points are day-first in every locale that writes them.
-    orders = [dates] if dates else ["day-first"] if mark == "." else ["day-first", "month-first"]
-    readings = [
-        _convert(text, mark.join([*(("%d", "%m") if day_first else ("%m", "%d")), year]) + rest, day_first)
-        for day_first in (order == "day-first" for order in orders)
-    ]
+    if dates == "month-first" or (dates is None and mark != "."):
+        readings.append(_convert(text, month_first, day_first=False))
     readings.sort(key=lambda times: times.isna().sum())
     if len(readings) > 1 and readings[0].count() == readings[1].count() and not readings[0].equals(readings[1]):
         raise InputError(
@@ -137,26 +145,34 @@ def _guess(example: str) -> str:
 
 def _convert(text: pd.Series, pattern: str, day_first: bool) -> pd.Series:
     zoned = text.str.contains(_OFFSET, na=False)
-    if zoned.any() and (naive := ~zoned & text.str.contains(r"\d:\d", na=False)).any():
-        raise InputError(f"The time {text[naive].iloc[0]!r} has no UTC offset, but others do. Give all or none one.")
+    if not zoned.any():
+        return _to_datetime(text, pattern, day_first, utc=False)
+    if (naive := text[~zoned].str.contains(r"\d:\d", na=False)).any():
+        raise InputError(f"The time {text[naive.idxmax()]!r} has no UTC offset, but others do. Give all or none one.")
+    times = _to_datetime(text, pattern, day_first, utc=True)
+    endings = text[zoned].str.slice(-len("+01:00")).unique()
+    one_offset = len(endings) == 1 and re.fullmatch(r"[-+]\d\d:\d\d", endings[0])
+    return times.dt.tz_convert(endings[0]) if one_offset else times
+
+
+def _to_datetime(text: pd.Series, pattern: str, day_first: bool, utc: bool) -> pd.Series:
     with warnings.catch_warnings(action="ignore"):
         if pattern.endswith("mixed"):
-            return pd.to_datetime(text, format="mixed", dayfirst=day_first, errors="coerce", utc=bool(zoned.any()))
-        times = pd.to_datetime(text, format=pattern, errors="coerce", utc=bool(zoned.any()))
+            return pd.to_datetime(text, format="mixed", dayfirst=day_first, errors="coerce", utc=utc)
+        times = pd.to_datetime(text, format=pattern, errors="coerce", utc=utc, cache=False)
         # Spreadsheets drop the clock at midnight, and fractions of a second when they are zero.
-        shorter = (re.sub(ending, "", pattern) for ending in (r"\.%f", r"[ T,]+%[HI].*"))
-        for variant in {*shorter, pattern.replace("%S", "%S.%f", "%f" not in pattern)} - {pattern}:
+        no_clock, no_fraction = re.sub(r"[ T,]+%[HI].*", "", pattern), pattern.replace(".%f", "")
+        for variant in {no_clock, no_fraction, no_fraction.replace("%S", "%S.%f")} - {pattern}:
             if (failed := times.isna()).any():
-                retried = pd.to_datetime(text[failed], format=variant, errors="coerce", utc=bool(zoned.any()))
+                retried = pd.to_datetime(text[failed], format=variant, errors="coerce", utc=utc)
                 times = times.dt.as_unit("us").fillna(retried)
-    endings = text[zoned].str.slice(-len("+01:00")).unique()
-    if len(endings) == 1 and re.fullmatch(r"[-+]\d\d:\d\d", endings[0]):
-        return times.dt.tz_convert(endings[0])
-    return times
+        return times
 
 
 def _mostly(column: pd.Series, pattern: re.Pattern[str]) -> bool:
+    """Whether most of the first cells that hold anything start with the pattern."""
     if column.dtype.kind in "biufcmM":
         return False
-    cells = [cell for cell in (str(cell).strip() for cell in column.head(200).dropna().tolist()) if cell][:50]
+    early = (str(cell).strip() for cell in column.array[:200].dropna().to_numpy())
+    cells = list(islice(filter(None, early), 50))
     return 2 * sum(bool(pattern.match(fold_digits(cell[:80]))) for cell in cells) > len(cells)

@@ -17,11 +17,11 @@ from offbeat.cluster.fleet.inputs import LongFile, digest
 from offbeat.data import storage
 from offbeat.errors import InputError
 
-SPILL_ROWS = 2**22
-BUCKET_ROWS = 2**20
+SPILL_CELLS = 2**24
+BUCKET_CELLS = 3 * 2**20
 MANY_BUCKETS = 256
 """Every bucket reads from every spill, so beyond this many they grow before they multiply."""
-LARGE_BUCKET_ROWS = 2**24
+LARGE_BUCKET_CELLS = 3 * 2**24
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,23 @@ class Spill:
     location: str
 
     def write(self) -> None:
-        """Files that cannot be read are noted in the spill, so that a later run still knows of them."""
+        table = self._read_parts()
+        keys = table.select(self._keys).to_pandas()
+        bucket = (pd.util.hash_pandas_object(keys, index=False).to_numpy() % self.buckets).astype(np.int32)
+        table = table.take(np.argsort(bucket, kind="stable"))
+        batch = pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
+        sizes = np.bincount(bucket, minlength=self.buckets)
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with storage.writing(self.location) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+            for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+                writer.write_batch(batch.slice(start, size))
+
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        return self.parts[0][0].keys
+
+    def _read_parts(self) -> pa.Table:
+        """Files that cannot be read are noted in the metadata, so that a later run still knows of them."""
         tables: list[pa.Table] = []
         faults = {}
         for long, groups in self.parts:
@@ -43,41 +59,27 @@ class Spill:
                 tables.append(table)
             except (InputError, pa.ArrowException, OSError) as error:
                 faults[long.file.name] = f"The file is damaged, or unlike the others ({error})."
-        names = self.parts[0][0].keys
-        table = pa.concat_tables(
-            tables or [pa.table({name: pa.array([], pa.large_string()) for name in names})],
-            promote_options="permissive",
-        )
-        table = table.replace_schema_metadata(faults)
-        keys = table.select(names).to_pandas()
-        bucket = (pd.util.hash_pandas_object(keys, index=False).to_numpy() % self.buckets).astype(np.int32)
-        (batch,) = table.take(np.argsort(bucket, kind="stable")).combine_chunks().to_batches() or [
-            pa.RecordBatch.from_pylist([], table.schema)
-        ]
-        sizes = np.bincount(bucket, minlength=self.buckets)
-        options = pa.ipc.IpcWriteOptions(compression="lz4")
-        with storage.writing(self.location) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
-            for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
-                writer.write_batch(batch.slice(start, size))
+        empty = pa.schema(dict.fromkeys(self._keys, pa.large_string())).empty_table()
+        return pa.concat_tables(tables or [empty], promote_options="permissive").replace_schema_metadata(faults)
 
 
-def plan_spills(files: Sequence[LongFile], folder: str) -> list[Spill]:
+def count_buckets(files: Sequence[LongFile]) -> int:
+    cells = sum(sum(long.row_groups) for long in files)
+    return max(min(math.ceil(cells / BUCKET_CELLS), MANY_BUCKETS), math.ceil(cells / LARGE_BUCKET_CELLS))
+
+
+def plan_spills(files: Sequence[LongFile], buckets: int, folder: str) -> list[Spill]:
     """For files with the same keys."""
-    rows = sum(sum(long.row_groups) for long in files)
-    buckets = max(min(math.ceil(rows / BUCKET_ROWS), MANY_BUCKETS), math.ceil(rows / LARGE_BUCKET_ROWS), 1)
-    batches: list[dict[LongFile, list[int]]] = [{}]
+    batches: list[dict[LongFile, list[int]]] = []
     filled = 0
     for long in files:
-        for group, count in enumerate(long.row_groups):
-            if filled >= SPILL_ROWS:
-                batches, filled = [*batches, {}], 0
+        for group, cells in enumerate(long.row_groups):
+            if not batches or filled >= SPILL_CELLS:
+                batches.append({})
+                filled = 0
             batches[-1].setdefault(long, []).append(group)
-            filled += count
-    return [
-        Spill(list(parts.items()), buckets, storage.join(folder, digest((parts, buckets))))
-        for parts in batches
-        if parts
-    ]
+            filled += cells
+    return [Spill(list(parts.items()), buckets, storage.join(folder, digest((parts, buckets)))) for parts in batches]
 
 
 def read_bucket(spills: Sequence[str], bucket: int) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -6,9 +6,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -43,7 +43,7 @@ class LongFile:
     file: File
     keys: tuple[str, ...]
     row_groups: tuple[int, ...] = field(repr=False)
-    """Their row counts."""
+    """How many cells each holds."""
 
 
 def digest(value: object) -> str:
@@ -63,30 +63,16 @@ def find_files(source: str, out: str) -> list[File]:
         for name, info in storage.list_files(root, recursive=not pattern or "/" in pattern or "**" in pattern).items()
         if (_matches(name, pattern) if pattern else name.lower().endswith(SUFFIXES))
     ]
-    if not (files := [file for file in files if not file.location.startswith(storage.join(out, "").partition("?")[0])]):
+    inside_out = storage.join(out, "").partition("?")[0]
+    if not (files := [file for file in files if not file.location.startswith(inside_out)]):
         raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
     return files
 
 
 def find_long(files: Sequence[File], series: Sequence[str] | None) -> list[LongFile]:
-    def inspect(file: File) -> LongFile | None:
-        # A file that cannot be opened goes to the reader, which says why.
-        with suppress(InputError, pa.ArrowException, OSError), storage.reading(file.location) as data:
-            parquet = pq.ParquetFile(data)
-            types = {column.name: column.type for column in parquet.schema_arrow} | dict.fromkeys(
-                file.partition, pa.string()
-            )
-            keys = tuple(series or sorted(name for name, kind in types.items() if _names_series(name, kind)))
-            if keys and set(keys) <= set(types):
-                return LongFile(
-                    file,
-                    keys,
-                    tuple(parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)),
-                )
-        return None
-
+    parquets = [file for file in files if file.name.lower().endswith(".parquet")]
     with ThreadPoolExecutor(8) as pool:
-        return list(filter(None, pool.map(inspect, [file for file in files if file.name.lower().endswith(".parquet")])))
+        return list(filter(None, pool.map(partial(_as_long, series=series), parquets)))
 
 
 def group_files(files: Sequence[File]) -> list[list[File]]:
@@ -96,6 +82,21 @@ def group_files(files: Sequence[File]) -> list[list[File]]:
     for file in files:
         groups[zlib.crc32(file.name.encode()) % count].append(file)
     return list(groups.values())
+
+
+def _as_long(file: File, series: Sequence[str] | None) -> LongFile | None:
+    try:
+        with storage.reading(file.location) as data:
+            parquet = pq.ParquetFile(data)
+            types = {column.name: column.type for column in parquet.schema_arrow}
+    except (InputError, pa.ArrowException, OSError):
+        return None  # it goes to the reader, which says why it cannot be opened
+    types |= dict.fromkeys(file.partition, pa.string())
+    keys = tuple(series or sorted(name for name, kind in types.items() if _names_series(name, kind)))
+    if not keys or not set(keys) <= set(types):
+        return None
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    return LongFile(file, keys, tuple(group.num_rows * len(types) for group in groups))
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -14,13 +14,12 @@ import ray.data
 from offbeat.alarms.rules import Rules
 from offbeat.cluster import runtime
 from offbeat.cluster.datasets import numbers
-from offbeat.cluster.fleet.buckets import Spill, plan_spills
+from offbeat.cluster.fleet.buckets import Spill, count_buckets, plan_spills
 from offbeat.cluster.fleet.inputs import digest, find_files, find_long, group_files
-from offbeat.cluster.fleet.outputs import SCHEMAS, read_summary
+from offbeat.cluster.fleet.outputs import SCHEMAS, finished_units, read_summary, write_summary
 from offbeat.cluster.fleet.scorer import Scorer, Unit
 from offbeat.data import storage
 from offbeat.data.options import ReadOptions
-from offbeat.data.writer import write_table
 from offbeat.detectors.contract import Detector
 
 SPILLS = "_spills"
@@ -45,12 +44,11 @@ def plan_fleet(source: str, out: str, reading: ReadOptions) -> Plan:
     units = [Unit(digest(group), group) for group in group_files([file for file in files if file not in joined])]
     spills = []
     for keys, members in datasets.items():
-        spills += (own := plan_spills(members, storage.join(out, SPILLS)))
-        locations = [spill.location for spill in own]
-        names = digest([location.rpartition("/")[2] for location in locations])
-        units += [
-            Unit(digest((names, bucket)), (), locations, bucket, keys) for bucket in range(own[0].buckets if own else 0)
-        ]
+        buckets = count_buckets(members)
+        own = plan_spills(members, buckets, storage.join(out, SPILLS))
+        dataset, locations = digest(members), [spill.location for spill in own]
+        units += [Unit(digest((dataset, bucket)), (), locations, bucket, keys) for bucket in range(buckets)]
+        spills += own
     return Plan(storage.absolute(source), out, units, spills)
 
 
@@ -61,9 +59,9 @@ def score_fleet(
     out, model = plan.out, detector.export()
     runtime.require_shared(out)
     storage.claim(out, "scoring job", repr((plan.source, model[0], rules, reading)))
-    existing = {name.removesuffix(".parquet") for name in storage.list_files(storage.join(out, "_done"))}
+    finished = finished_units(out)
     # A unit with a fault is tried again, since the cause may have passed.
-    left = [unit for unit in plan.units if unit.name not in existing or _has_fault(read_summary(out, unit.name))]
+    left = [unit for unit in plan.units if unit.name not in finished or _has_fault(read_summary(out, unit.name))]
     say(f"{len(left):,} of {len(plan.units):,} units to score.")
     needed = {location for unit in left for location in unit.spills}
     _spill([spill for spill in plan.spills if spill.location in needed])
@@ -78,11 +76,7 @@ def score_fleet(
             if count % math.ceil(len(left) / 20) == 0:
                 say(f"Scored {count:,} of {len(left):,} units.")
     _remove_outdated(plan)
-    summaries = [SCHEMAS["_done"].empty_table(), *(read_summary(out, unit.name) for unit in plan.units)]
-    summary = pa.concat_tables(summaries).to_pandas().drop_duplicates()
-    summary = summary.sort_values(["worst", "file", "series"], ascending=[False, True, True], na_position="first")
-    write_table(summary := summary.astype({"rows": "Int64", "events": "Int64"}), storage.join(out, "summary.parquet"))
-    return summary
+    return write_summary(out, [unit.name for unit in plan.units])
 
 
 def _has_fault(summary: pa.Table) -> bool:

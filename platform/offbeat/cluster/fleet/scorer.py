@@ -10,7 +10,7 @@ import torch
 from offbeat.alarms.rules import Rules
 from offbeat.cluster.fleet.buckets import read_bucket
 from offbeat.cluster.fleet.inputs import File
-from offbeat.cluster.fleet.outputs import write_unit
+from offbeat.cluster.fleet.outputs import check_times, write_unit
 from offbeat.data.options import ReadOptions
 from offbeat.data.reader import read
 from offbeat.data.series import Series
@@ -65,10 +65,9 @@ class Scorer:
         return read(frame, replace(self._reading, series=unit.keys)).series if len(frame) else []
 
     def _check(self, series: Series) -> None:
-        """Whatever scoring would refuse, so that one series cannot fail those batched with it."""
+        """Whatever scoring or writing would refuse, so that one series cannot fail those batched with it."""
         self._detector.require_rows(series.values, self._detector.min_rows, "score")
         self._detector.column_order(len(series.channels), series.channels if series.named else None)
         self._rules.budget.per_row(series.step)
         self._rules.min_rows(series.step)
-        if series.times is not None and not 1700 < series.times.min().year <= series.times.max().year < 2250:
-            raise InputError("Times must lie between the years 1700 and 2250.")
+        check_times(series)

@@ -20,6 +20,8 @@ DELIMITERS = "\t;|,"
 """In order of preference: where semicolons and commas both fit, the commas are decimal."""
 SAMPLE_BYTES = 2**22
 
+_REMARK = re.compile(r"sep=|#(?!N/A|[A-Z/0]+[!?])")
+
 
 def decode(data: bytes) -> bytes:
     """Text in any common encoding as UTF-8."""
@@ -69,7 +71,7 @@ def _delimiter(lines: list[str]) -> str:
 
 def _is_remark(line: str, delimiter: str) -> bool:
     """A comment or an InfluxDB annotation; not a header whose first column is `#`, nor a row that opens with `#N/A`."""
-    return bool(re.match(rf"sep=|#(?!{re.escape(delimiter)}|N/A|[A-Z/0]+[!?])", line))
+    return bool(_REMARK.match(line)) and not line.startswith(f"#{delimiter}")
 
 
 def _parse(body: pa.Buffer, delimiter: str, width: int, lines_before: int) -> pd.DataFrame:
