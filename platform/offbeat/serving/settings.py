@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
+from offbeat.cluster import serve_defaults as defaults
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -18,11 +19,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     models: list[str] = Field([], description="Model folders, each as DIR or NAME=DIR. The first is the default.")
-    state: str = "offbeat-streams.db"
+    state: str = defaults.STATE
     api_key: SecretStr | None = None
     events_per_row: float = Field(DEFAULT_EVENTS_PER_ROW, gt=0, description="The budget of new streams.")
-    max_streams: int = Field(100_000, ge=1)
-    idle_seconds: float = Field(600, gt=0, description="When an unused stream leaves a replica's memory.")
-    cache_bytes: int = Field(2**30, ge=0, description="The most stream state that one replica keeps in memory.")
-    max_replicas: int = Field(3, ge=1)
-    downscale_seconds: float = Field(120, gt=0)
+    max_streams: int = Field(defaults.MAX_STREAMS, ge=1)
+    idle_seconds: float = Field(
+        defaults.IDLE_SECONDS, gt=0, description="When an unused stream leaves a replica's memory."
+    )
+    cache_bytes: int = Field(default=2**30, ge=0, description="The most stream state that one replica keeps in memory.")
+    max_replicas: int = Field(defaults.MAX_REPLICAS, ge=1)
+    downscale_seconds: float = Field(defaults.DOWNSCALE_SECONDS, gt=0)

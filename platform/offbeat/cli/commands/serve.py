@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.cluster import Cluster, with_cluster_options
+from offbeat.cluster import serve_defaults as defaults
 
 
 @with_cluster_options
@@ -19,15 +20,23 @@ def serve(
     ] = None,
     state: Annotated[
         str, typer.Option(envvar="OFFBEAT_STATE", help="An SQLite file, or a redis:// URL.")
-    ] = "offbeat-streams.db",
+    ] = defaults.STATE,
     api_key: Annotated[str | None, typer.Option(envvar="OFFBEAT_API_KEY", help="Best given by the variable.")] = None,
     budget: Annotated[str | None, typer.Option(help="New streams' false events per 10,000 rows. Default: 0.5.")] = None,
-    max_streams: Annotated[int, typer.Option(min=1)] = 100_000,
-    max_replicas: Annotated[int, typer.Option(min=1, help="For each of batch and online scoring.")] = 3,
-    idle_seconds: Annotated[float, typer.Option(min=0.1, help="When an unused stream leaves memory.")] = 600,
-    downscale_seconds: Annotated[float, typer.Option(min=0.1, help="When a spare replica stops.")] = 120,
+    max_streams: Annotated[int, typer.Option(min=1)] = defaults.MAX_STREAMS,
+    max_replicas: Annotated[
+        int, typer.Option(min=1, help="For each of batch and online scoring.")
+    ] = defaults.MAX_REPLICAS,
+    idle_seconds: Annotated[
+        float, typer.Option(min=0.1, help="When an unused stream leaves memory.")
+    ] = defaults.IDLE_SECONDS,
+    downscale_seconds: Annotated[
+        float, typer.Option(min=0.1, help="When a spare replica stops.")
+    ] = defaults.DOWNSCALE_SECONDS,
 ) -> None:
     """Host batch and online scoring on Ray Serve."""
+    from pydantic import SecretStr
+
     from offbeat.alarms.budget import Budget
     from offbeat.cli.terminal import say
     from offbeat.serving.deployments import check_address, serving
@@ -35,10 +44,15 @@ def serve(
     from offbeat.serving.settings import Settings
     from offbeat.serving.stores import open_store
 
-    settings = Settings.model_validate(
-        {"models": model or [], "state": state, "api_key": api_key or None, "max_streams": max_streams}
-        | {"max_replicas": max_replicas, "idle_seconds": idle_seconds, "downscale_seconds": downscale_seconds}
-        | {"events_per_row": Budget.parse(budget).per_row(None)}
+    settings = Settings(
+        models=model or [],
+        state=state,
+        api_key=SecretStr(api_key) if api_key else None,
+        events_per_row=Budget.parse(budget).per_row(None),
+        max_streams=max_streams,
+        max_replicas=max_replicas,
+        idle_seconds=idle_seconds,
+        downscale_seconds=downscale_seconds,
     )
     check_address(host, port, settings)
     packed = read_models(settings.models)
