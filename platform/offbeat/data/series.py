@@ -68,6 +68,10 @@ class Table:
     """For evaluation alone."""
     notes: list[Note] = field(default_factory=list)
 
+    def labels_of(self, series: Series) -> Flags | None:
+        """One for each row of the series. An absent sample is normal."""
+        return None if self.labels is None else self.labels[series.rows] & (series.rows >= 0)
+
 
 def name_some(names: Iterable[object], most: int = 5) -> str:
     """A list for a message, cut short."""

@@ -10,6 +10,7 @@ from offbeat.cli.reading import read_input, with_read_options
 from offbeat.data.options import ReadOptions
 
 DEFAULT_TRIALS = 12
+LISTED_TRIALS = 20
 
 
 @with_read_options
@@ -38,6 +39,7 @@ def sweep(
     from offbeat.cli.config_file import read_yaml
     from offbeat.cli.terminal import print_table, say
     from offbeat.cluster.sweep import search
+    from offbeat.cluster.sweep.ledger import in_brief
     from offbeat.cluster.sweep.trial import Recipe
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
@@ -47,12 +49,11 @@ def sweep(
 
     table = read_input(file, reading)
     series = only_series(table).head(rows)
-    marks = table.labels[series.rows] & (series.rows >= 0) if labels and table.labels is not None else None
+    marks = table.labels_of(series) if labels else None
     validation = Validation.split(series, marks if marks is not None and marks.any() else None)
     source = Corpus.open(corpus) if corpus else None
-    recipe = Recipe(
-        validation, storage.absolute(out), load(model).export(), source, seeds or 1 + bool(source), workers, gpu
-    )
+    seeds = seeds or (2 if source else 1)
+    recipe = Recipe(validation, storage.absolute(out), load(model).export(), source, seeds, workers, gpu)
     # A setting given with --set is fixed, even if it is a list.
     fixed = {
         name: [value] if isinstance(value, list) else value for name, value in options.parse_settings(settings).items()
@@ -62,9 +63,5 @@ def sweep(
     say(f"The objective is {validation.objective}.")
     with cluster.connect():
         board = search.sweep(recipe, spaces, effort, say)
-    figures = list(board.columns[: board.columns.get_loc("seconds")])
-    chosen = board.drop(columns=[*figures, "seconds", "trial"]).apply(
-        lambda row: " ".join(row.dropna().index + "=" + row.dropna()), axis=1
-    )
-    print_table(board[figures].assign(settings=chosen).head(20).to_dict("records"))
+    print_table(in_brief(board.head(LISTED_TRIALS)))
     print(f"The winner is in {out}/{search.WINNER}, and the plots are in {out}/leaderboard.html.")

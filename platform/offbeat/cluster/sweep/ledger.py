@@ -56,5 +56,16 @@ def leaderboard(trials: list[dict[str, Any]]) -> tuple[pd.DataFrame, list[str]]:
     return board.loc[order.index].reset_index(drop=True), list(settings)
 
 
+def in_brief(board: pd.DataFrame) -> list[dict[str, Any]]:
+    """For a terminal: a leaderboard's rows with the settings, and any fault, in one cell."""
+    figures = ["detector", *FIGURES, "status"]
+    rows = []
+    for _, trial in board.drop(columns=["seconds", "trial"]).iterrows():
+        rest = trial.drop(figures, errors="ignore").dropna()
+        settings = " ".join(f"{name}={value}" for name, value in rest.items())
+        rows.append(trial.filter(figures).to_dict() | {"settings": settings})
+    return rows
+
+
 def _text(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else "auto" if value is None else str(value)

@@ -75,10 +75,9 @@ def _search(recipe: Recipe, name: str, space: Space, effort: Effort, say: Callab
     done = [trial for trial in read_trials(recipe.out) if trial["detector"] == name]
     slots = runtime.count("GPU" if recipe.gpu else "CPU")
     parallel = effort.parallel or max(1, int(slots // recipe.workers))
-    trials = -1 if effort.trials is None else max(effort.trials - len(done), 0)
-    seconds = (
-        None if effort.minutes is None else 60 * effort.minutes - sum(trial["seconds"] for trial in done) / parallel
-    )
+    trials = -1 if effort.trials is None else max(effort.trials - len(done), 0)  # to Tune, -1 is no limit
+    spent = sum(trial["seconds"] for trial in done) / parallel
+    seconds = None if effort.minutes is None else 60 * effort.minutes - spent
     if not trials or (seconds is not None and seconds <= 0):
         return
     os.environ |= {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
 
-import numpy as np
 import torch
 from ray import tune
 from torch import Tensor
@@ -12,7 +11,6 @@ from torch import Tensor
 from offbeat.cluster.train import Workers, train_on_ray
 from offbeat.corpus.shards import Corpus
 from offbeat.data import storage
-from offbeat.data.arrays import Floats
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.dada.detector import Dada
@@ -45,31 +43,35 @@ class Recipe:
     def run(self, name: str, config: DetectorConfig) -> None:
         torch.set_num_threads(1)
         trial = tune.get_context().get_trial_id()
-        started = [
-            self._start(name, config.model_copy(update={"seed": config.seed + seed})) for seed in range(self.seeds)
-        ]
-        detectors = [detector for detector, _, _ in started]
-        runs = [self._train(detector, feed, trial) for detector, feed, _ in started]
+        configs = [config.model_copy(update={"seed": config.seed + offset}) for offset in range(self.seeds)]
+        detectors = [self._create(name, seeded) for seeded in configs]
+        runs = [self._fit(detector, trial) for detector in detectors]
         for rung, finished in enumerate(map(all, zip(*runs, strict=True)), 1):
-            for detector, _, values in started:
-                if finished and isinstance(detector, Dada):
-                    detector.finish_pretraining()
-                detector.calibrate(values)
             if finished:
                 detectors[0].save(storage.join(self.out, "trials", trial))
-            tune.report(self._figures(detectors) | {"rung": RUNGS if finished else rung, "finished": finished})
+            figures = self._figures(detectors, finished)
+            tune.report(figures | {"rung": RUNGS if finished else rung, "finished": finished})
             if finished:
                 return
 
-    def _start(self, name: str, config: DetectorConfig) -> tuple[Detector, Feed, Floats]:
-        finetuning = name == Dada.name and not self.corpus
-        detector = (
-            for_finetuning(rebuild(*self.base), **config.model_dump()) if finetuning else detector_type(name)(config)
-        )
+    def _create(self, name: str, config: DetectorConfig) -> Detector:
+        if name == Dada.name and not self.corpus:
+            return for_finetuning(rebuild(*self.base), **config.model_dump())
+        return detector_type(name)(config)
+
+    def _fit(self, detector: Detector, trial: str) -> Iterator[bool]:
+        """As `fit_series`, but it pauses at each rung with the detector ready to score, and says if it is over."""
         values = detector.begin_fit(self.validation.training.frame)
         detector.counters = self.validation.training.counters
-        feed = WindowFeed(self.corpus, detector.config) if self.corpus and name == Dada.name else detector.feed(values)
-        return detector, feed, values
+        if self.corpus and isinstance(detector, Dada):
+            feed: Feed = WindowFeed(self.corpus, detector.config)
+        else:
+            feed = detector.feed(values)
+        for finished in self._train(detector, feed, trial):
+            if finished and isinstance(detector, Dada):
+                detector.finish_pretraining()
+            detector.calibrate(values)
+            yield finished
 
     def _train(self, detector: Detector, feed: Feed, trial: str) -> Iterator[bool]:
         """Pauses at each rung, saying whether training is over. On Ray Train it runs in one go."""
@@ -86,17 +88,20 @@ class Recipe:
                 next(rounds)
             yield trainer.finished
 
-    def _figures(self, detectors: list[Detector]) -> dict[str, Any]:
-        fused = ranked = list(map(self.validation.accuracy, detectors))
-        figures = {}
-        if isinstance(detectors[0], Dada):
-            network = [
-                self.validation.accuracy(rebuild(*detector.export(), memory_widths=())) for detector in detectors
-            ]
-            figures = {"network": float(np.mean(network)), "fused": float(np.mean(fused))}
-            ranked = network if self.corpus else fused  # the memory hides what differs between networks
-        return (
-            {"objective": float(np.mean(ranked))}
-            | figures
-            | ({"spread": float(np.ptp(ranked))} if self.seeds > 1 else {})
+    def _figures(self, detectors: list[Detector], finished: bool) -> dict[str, float]:
+        """Scoring is most of a trial on many channels, so what does not rank it waits for the last rung."""
+        is_dada = isinstance(detectors[0], Dada)
+        ranking = "network" if is_dada and self.corpus else "fused"  # the memory hides what differs between networks
+        kinds = ["network", "fused"] if is_dada and finished else [ranking]
+        accuracies = {kind: [self._accuracy(detector, kind) for detector in detectors] for kind in kinds}
+        figures = {"objective": fmean(accuracies[ranking])}
+        if is_dada:
+            figures |= {kind: fmean(by_seed) for kind, by_seed in accuracies.items()}
+        if self.seeds > 1:
+            figures["spread"] = max(accuracies[ranking]) - min(accuracies[ranking])
+        return figures
+
+    def _accuracy(self, detector: Detector, kind: str) -> float:
+        return self.validation.accuracy(
+            rebuild(*detector.export(), memory_widths=()) if kind == "network" else detector
         )
