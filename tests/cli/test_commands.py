@@ -92,12 +92,19 @@ def test_evaluate_reads_tsb_ad_names_and_shows_chance(run, tmp_path, protocol):
         ("score absent --out s", "no data files"),
         ("serve --host 0.0.0.0", "needs an API key"),
         ("evaluate .", "label"),
+        ("evaluate . --model m --set window=64", "not both"),
+        ("evaluate . --model m --detector mad-gan", "not both"),
     ],
 )
 def test_bad_input_exits_2_with_one_message(run, line, message):
     output = run(line, status=2)
     assert message in output.err.splitlines()[-1]
     assert not output.out
+
+
+def test_checking_a_fit_finds_that_the_file_holds_several_series(run):
+    TABLE.melt("timestamp").to_csv("long.csv", index=False)
+    assert "3 series" in run("fit long.csv --out m --check", status=2).err.splitlines()[-1]
 
 
 def test_help_and_import_load_nothing_heavy():

@@ -26,6 +26,16 @@ def test_a_long_dataset_with_more_channels_gets_more_buckets(tmp_path, monkeypat
     assert sum(part.host.nunique() for part in found) == 50
 
 
+def test_a_spill_of_nothing_but_a_damaged_file_names_it(tmp_path):
+    frame(sines(40)).assign(host="a").to_parquet(path := tmp_path / "in.parquet")
+    plan = plan_fleet(str(path), str(tmp_path / "out"), ReadOptions())
+    path.write_bytes(path.read_bytes()[:100])
+    plan.spills[0].write()
+    rows, faults = buckets.read_bucket(plan.units[0].spills, 0)
+    assert rows.empty
+    assert "damaged" in faults["in.parquet"]
+
+
 def test_a_unit_holds_the_rows_of_dated_and_undated_files_and_no_absent_ones(tmp_path):
     dated = frame(spiked(sines(400, 1), 200, size=8)).drop(index=[50, 51])
     dated["timestamp"] = dated.timestamp.dt.tz_localize("Asia/Tokyo")

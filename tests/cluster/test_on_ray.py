@@ -119,15 +119,17 @@ def s3(tmp_path):
         yield lambda path: f"s3://tester:testing123@bucket/{path}{query}"
 
 
-def test_a_shuffled_long_dataset_on_s3_scores_as_the_library_does(run, s3, monkeypatch):
+@pytest.mark.parametrize("store", ["disk", "s3"])
+def test_a_shuffled_long_dataset_scores_as_the_library_does(run, store, request, tmp_path, monkeypatch):
     monkeypatch.setattr(buckets, "BUCKET_CELLS", 2400)
     monkeypatch.setattr(buckets, "SPILL_CELLS", 3000)
-    tables, (system, _) = fleet(), pyarrow.fs.FileSystem.from_uri(s3(""))
-    system.create_dir("bucket")
+    uri = request.getfixturevalue("s3") if store == "s3" else lambda path: (tmp_path / "bucket" / path).as_uri()
+    tables, (system, root) = fleet(), pyarrow.fs.FileSystem.from_uri(uri(""))
+    system.create_dir(f"{root}/long")
     long = pd.concat(tables, names=["unique_id"]).reset_index(0).sample(frac=1, random_state=0)
     for part in range(4):
-        long[part::4].to_parquet(f"bucket/long/part-{part}.parquet", filesystem=system, row_group_size=250)
-    offbeat.load().save(s3("model"))
-    run(f"score {s3('long')} --model {s3('model')} --out {s3('out')}")
-    assert_equal_to_the_library(pd.read_parquet("bucket/out/scores", filesystem=system), "series", tables)
-    assert json.loads(system.open_input_stream("bucket/model/config.json").read())["detector"] == "dada"
+        long[part::4].to_parquet(f"{root}/long/part-{part}.parquet", filesystem=system, row_group_size=250)
+    offbeat.load().save(uri("model"))
+    run(f"score {uri('long')} --model {uri('model')} --out {uri('out')}")
+    assert_equal_to_the_library(pd.read_parquet(f"{root}/out/scores", filesystem=system), "series", tables)
+    assert json.loads(system.open_input_stream(f"{root}/model/config.json").read())["detector"] == "dada"

@@ -1,5 +1,7 @@
 """Assembles the commands and turns bad input into one message and exit status 2."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -22,6 +24,7 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # or Python spends its exit collecting torch's objects
     try:
         app(arguments, prog_name="offbeat")
     except InputError as error:

@@ -1,5 +1,6 @@
 """What commands print. Results go to standard output, and progress to standard error."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -60,8 +61,10 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _cell(value: Any) -> str:
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return ""
     if isinstance(value, Integral):
         return f"{int(value):,}"
     if isinstance(value, Real):
-        return "" if value != value else f"{value:.3f}" if abs(float(value)) < 1000 else f"{value:,.0f}"
-    return "" if value is None else str(value)
+        return f"{value:.3f}" if abs(float(value)) < 1000 else f"{value:,.0f}"
+    return str(value)

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import ray
@@ -46,7 +47,7 @@ def connect(address: str | None = None, verbose: bool = False) -> Iterator[None]
         yield
 
 
-def _join(address: str, options: dict) -> None:
+def _join(address: str, options: dict[str, Any]) -> None:
     if address.startswith(("http://", "https://", "ray://")):
         raise InputError(f"{address} is not a head node's host:port. From outside a cluster, use `ray job submit`.")
     try:
@@ -55,7 +56,7 @@ def _join(address: str, options: dict) -> None:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 
-def _embed(home: Path, options: dict) -> None:
+def _embed(home: Path, options: dict[str, Any]) -> None:
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     ray_constants.ENABLE_RAY_CLUSTER = False  # read from the variable at import; false binds Ray to loopback

@@ -15,6 +15,7 @@ import torch
 from ray.train import Checkpoint, CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer, get_device
 from ray.util.queue import Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from offbeat.cluster import runtime
 from offbeat.cluster.datasets import TASK_CPUS
@@ -61,12 +62,10 @@ def train_on_ray(detector: Detector, feed: Feed, workers: Workers, runs: str, ob
     """
     runtime.require_shared(runs)
     manifest, tensors = detector.export()
-    identity = hashlib.sha256(
-        repr((manifest.settings, manifest.tensors_sha256, feed.fingerprint())).encode()
-    ).hexdigest()
+    identity = repr((manifest.settings, manifest.tensors_sha256, feed.fingerprint()))
     scaling, threads = workers.scaling()
     run = RunConfig(
-        name=identity[:16],
+        name=hashlib.sha256(identity.encode()).hexdigest()[:16],
         storage_path=storage.absolute(runs),
         failure_config=FailureConfig(max_failures=MAX_FAILURES),
         checkpoint_config=CheckpointConfig(num_to_keep=2),
@@ -118,7 +117,7 @@ def _read(checkpoint: Any) -> dict[str, Any]:
 @contextmanager
 def _relay(observe: Observer | None) -> Iterator[Queue]:
     """Carry progress from the first worker to the driver, where Ray Train has no hook."""
-    here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
     queue = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
 
     def drain() -> None:

@@ -51,12 +51,11 @@ def _read(source: Source, options: ReadOptions) -> Table:
     repairs = Counter({"lines without data": len(frame) - len(values)})
     series = list(split(values, tuple(roles.channels), names, time, options, repairs))
     index = pd.RangeIndex(len(values)) if index is None else index
-    labels = None if roles.labels is None else parse_numbers({"": roles.labels.iloc[rows]}, "point").get("")
     return Table(
         series,
         pd.DataFrame(keys, copy=False).set_axis(index) if keys else pd.DataFrame(index=index),
         time.set_axis(index) if time is not None and time.dtype.kind == "M" else None,
-        None if labels is None else labels.values > 0,
+        None if roles.labels is None else _marks(roles.labels.iloc[rows]),
         describe(roles, series, np.isnan(values).sum(0), repairs),
     )
 
@@ -87,10 +86,19 @@ def _load(source: Source, options: ReadOptions) -> tuple[pd.DataFrame, pd.Index 
 def _distinct_names(columns: pd.Index) -> list[str]:
     """A repeated name gets a number. Repeated blank names stay blank."""
     names: dict[str, None] = {}
-    for name in (str(column).strip() for column in columns):
-        candidates = (f"{name}.{number}" if name else " " * number for number in count(1))
-        names[name if name not in names else next(other for other in candidates if other not in names)] = None
+    for column in columns:
+        name = distinct = str(column).strip()
+        numbers = count(1)
+        while distinct in names:
+            distinct = f"{name}.{next(numbers)}" if name else " " * next(numbers)
+        names[distinct] = None
     return list(names)
+
+
+def _marks(labels: pd.Series) -> Flags | None:
+    """None for labels that are neither numbers nor on/off words."""
+    numbers = parse_numbers({"labels": labels}, "point")
+    return numbers["labels"].values > 0 if numbers else None
 
 
 def _is_data(frame: pd.DataFrame, roles: Roles, from_file: bool) -> Flags:

@@ -98,9 +98,8 @@ def _from_numbers(numbers: pd.Series) -> pd.Series:
         if compact.isna().equals(numbers.isna()):
             return compact
     # A column that is merely called `time` may as well hold elapsed seconds.
-    if EXCEL_DAYS[0] < numbers.min() <= numbers.max() < EXCEL_DAYS[1] and re.search(
-        "dat|stamp", str(numbers.name).lower()
-    ):
+    named_as_date = re.search("dat|stamp", str(numbers.name).lower())
+    if named_as_date and EXCEL_DAYS[0] < numbers.min() <= numbers.max() < EXCEL_DAYS[1]:
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
     unit = next((unit for unit, least in EPOCH_UNITS.items() if typical >= least), None)
     if unit is None:

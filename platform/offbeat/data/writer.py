@@ -40,6 +40,9 @@ def _defuse(column: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype.kind in "biuf":
         return column
+    if column.dtype.kind == "M":  # formatting is slow, and a long table repeats each time
+        codes, times = pd.factorize(column, use_na_sentinel=False)
+        return pd.Series(times.astype("str").take(codes))
     text = column.astype("str")
-    risky = text.str.match(r"\s*[=+\-@]|[\t\r]", na=False) & ~text.str.fullmatch(r"[-+]?[\d.]+", na=False)
-    return text.mask(risky, "'" + text) if risky.any() else text
+    risky = text.str.match(r"\s*[=+\-@]|[\t\r]", na=False)
+    return text.mask(risky & ~text.str.fullmatch(r"[-+]?[\d.]+", na=False), "'" + text) if risky.any() else text

@@ -1,6 +1,7 @@
 """Curves thinned to what a page can hold, without losing their extremes or the detail around events."""
 
 import base64
+import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ def detail_rows(events: list[Event], rows: int, most: int) -> Ints:
     wanted = np.zeros(rows, bool)
     for event in sorted(events, key=lambda event: -event.score):
         span = slice(max(event.start - CONTEXT_ROWS, 0), event.stop + CONTEXT_ROWS)
-        if (most := most - (span.stop - span.start)) < 0:
+        most -= span.stop - span.start
+        if most < 0:
             break
         wanted[span] = True
     return np.flatnonzero(wanted)
@@ -28,13 +30,12 @@ def thin(values: Floats, most: int, detail: Ints) -> Ints:
     """`detail`, and the lowest and highest row of each of `most / 2` stretches."""
     if len(values) <= most:
         return np.arange(len(values))
-    size = -(-2 * len(values) // most)
+    size = math.ceil(2 * len(values) / most)
     stretches = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
     starts, missing = np.arange(len(stretches)) * size, np.isnan(stretches)
     lowest, highest = np.where(missing, np.inf, stretches).argmin(1), np.where(missing, -np.inf, stretches).argmax(1)
-    return np.unique(
-        np.concatenate([starts + lowest, starts + highest, detail, [0, len(values) - 1]]).clip(max=len(values) - 1)
-    )
+    last = len(values) - 1
+    return np.unique(np.concatenate([starts + lowest, starts + highest, detail, [0, last]]).clip(max=last))
 
 
 def channel_curve(values: Floats, events: list[Event], most: int, detail: Ints) -> dict[str, Any]:

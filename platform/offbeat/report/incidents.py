@@ -1,6 +1,7 @@
 """The page that `offbeat detect --report` writes."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -38,8 +39,8 @@ def write_report(result: Result, source: str, out: Location) -> None:
 
 def _series(scored: Scored, points: int) -> dict[str, Any]:
     series = scored.series
-    strongest = sorted(range(len(scored.events)), key=lambda index: -scored.events[index].score)[:MAX_EVENTS]
-    events, records = [scored.events[index] for index in sorted(strongest)], scored.event_records()
+    strongest = np.argsort([-event.score for event in scored.events], kind="stable")[:MAX_EVENTS]
+    events = [scored.events[index] for index in sorted(strongest)]
     blamed = Counter(int(channel) for event in events for channel in event.channels[:3])
     shown = sorted(range(len(series.channels)), key=lambda channel: -blamed[channel])[:MAX_CHANNELS]
     most = max(points // (len(shown) + 1), 1000)
@@ -57,9 +58,9 @@ def _series(scored: Scored, points: int) -> dict[str, Any]:
             for index in shown
         ],
         "events": [
-            records[index]
-            | {name: str(records[index][name]) for name in ("start", "end", "peak")}
-            | {"first": scored.events[index].start, "stop": scored.events[index].stop}
-            for index in sorted(strongest)
+            record
+            | {name: str(record[name]) for name in ("start", "end", "peak")}
+            | {"first": event.start, "stop": event.stop}
+            for event, record in zip(events, replace(scored, events=events).event_records(), strict=True)
         ],
     }

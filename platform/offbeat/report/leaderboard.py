@@ -1,5 +1,6 @@
 """A sweep's page: the leaderboard, and the objective against each setting."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 
 from offbeat.data.storage import Location
 from offbeat.report.pages import write_page
+
+MAX_TICKS = 6
 
 
 def write_leaderboard(board: pd.DataFrame, settings: list[str], objective: str, out: Location) -> None:
@@ -32,9 +35,9 @@ def _plot(title: str, trials: pd.DataFrame, setting: str, winner: int) -> dict[s
             "x": places[trial[setting]],
             "y": (trial.objective - low) / (high - low or 1),
             "label": f"{trial[setting]}: {trial.objective:.3f}",
+            "kind": "winner" if index == winner else trial.status,
         }
-        | {"kind": "winner" if index == winner else trial.status}
         for index, trial in trials.iterrows()
     ]
-    ticks = [(places[label], label) for label in labels[:: -(-len(labels) // 6)]]
+    ticks = [(places[label], label) for label in labels[:: math.ceil(len(labels) / MAX_TICKS)]]
     return {"title": title, "points": points, "ticks": ticks, "low": low, "high": high}

@@ -22,13 +22,11 @@ def corpus(
     parts = find_series(folders or [], synthetic, seed)
     with working("Building the corpus"), cluster.connect():
         built = build_corpus(parts, out)
-    rows = [
-        {"domain": domain}
-        | {
-            f"{split} points": sum(shard.points for shard in built.only([domain]).shards if shard.split == split)
-            for split in ("train", "validation")
-        }
-        for domain in built.domains
-    ]
+    rows = []
+    for domain in built.domains:
+        points = {"train points": 0, "validation points": 0}
+        for shard in built.only([domain]).shards:
+            points[f"{shard.split} points"] += shard.points
+        rows.append({"domain": domain, **points})
     print_table(rows)
     print(f"Wrote {len(built.shards)} shards to {out}.")

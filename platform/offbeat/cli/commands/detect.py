@@ -1,13 +1,16 @@
 """`offbeat detect`."""
 
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from offbeat.cli import options
 from offbeat.cli.reading import read_input, with_read_options
 from offbeat.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from offbeat.pipeline.result import Result
 
 LISTED_EVENTS = 100
 
@@ -54,22 +57,22 @@ def detect(
         return
     for note in result.notes:
         say(note.message)
-    print_events(result.events.to_dict("records"), len(result.table.keys))
+    _print_events(result)
 
 
-def print_events(events: list[dict[str, Any]], rows: int) -> None:
+def _print_events(result: "Result") -> None:
     from offbeat.cli.terminal import print_table
     from offbeat.data.series import name_some
 
-    strongest = sorted(sorted(range(len(events)), key=lambda index: -events[index]["score"])[:LISTED_EVENTS])
-    if listed := [events[index] for index in strongest]:
+    count = len(result.events)
+    if count:
         print_table(
             [
                 {name: str(event[name]) for name in ("series", "start", "end", "peak") if name in event}
                 | {"score": f"{event['score']:.1f} {event['severity']}", "channels": name_some(event["channels"], 3)}
                 | {name: f"{event[name]:.6g}" for name in ("seen", "expected")}
-                for event in listed
+                for event in result.events.nlargest(LISTED_EVENTS, "score").sort_index().to_dict("records")
             ]
         )
-    rest = f" The {len(listed)} strongest are listed; --json has all." if len(events) > len(listed) else ""
-    print(f"{len(events) or 'No'} event{'' if len(events) == 1 else 's'} in {rows:,} rows.{rest}")
+    rest = f" The {LISTED_EVENTS} strongest are listed; --json has all." if count > LISTED_EVENTS else ""
+    print(f"{count or 'No'} event{'' if count == 1 else 's'} in {len(result.table.keys):,} rows.{rest}")

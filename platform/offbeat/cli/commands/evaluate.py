@@ -32,6 +32,8 @@ def evaluate(
     from offbeat.detectors.registry import create, load
     from offbeat.pipeline import evaluate as evaluation
 
+    if model and (settings or detector != "dada" or preset != "default"):
+        raise InputError("A model folder brings its own detector and settings. Give --model or those, not both.")
     make = partial(load, model) if model else partial(create, detector, preset, **options.parse_settings(settings))
     protocol = protocol or ("history" if make().calibration is None else "zero-shot")
     if not (cases := list(evaluation.read_cases(folder, suite))):

@@ -36,7 +36,8 @@ def fit(
     table = read_input(file, reading)
     for note in table.notes:
         say(note.message)
+    series = only_series(table).head(rows)
     cluster.stop_if_checking()
-    fit_series(model, only_series(table).head(rows), training(workers, gpu, out, cluster))
+    fit_series(model, series, training(workers, gpu, out, cluster))
     model.save(out)
     print(f"Saved the model to {out}.")

@@ -64,8 +64,8 @@ def finished_units(out: str) -> set[str]:
 
 
 def read_summary(out: str, unit: str) -> pa.Table:
-    with storage.reading(storage.join(out, DONE, f"{unit}.parquet")) as file:
-        return pq.ParquetFile(file).read()
+    content = storage.read_bytes(storage.join(out, DONE, f"{unit}.parquet"))  # one request to an object store
+    return pq.ParquetFile(pa.BufferReader(content)).read()
 
 
 def write_summary(out: str, units: Sequence[str]) -> pd.DataFrame:

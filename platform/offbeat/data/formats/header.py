@@ -28,10 +28,15 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
     solid = (at for at, index in enumerate(lines) if all(is_data[at : at + 3]) and filled[index] >= usual)
     body = next(solid, is_data.index(True))
     titles = [index for index, data in zip(lines[:body], is_data, strict=False) if not data]
-    if titles := [index for index in titles if 2 * filled[index] >= usual and (filled[index] > 1 or usual <= 2)]:
-        # A row of units below the names is as full as they are, but stands in the same block.
-        header = max(titles, key=lambda at: (any(map(has_role, rows[at])), filled[at], at - 1 not in titles, at))
-        if filled[header] > 1 or usual == 1 or (len(rows[header]) > 1 and not rows[header][0].strip()):
+    if wide := [index for index in titles if 2 * filled[index] >= usual and (filled[index] > 1 or usual <= 2)]:
+
+        def likeness(index: int) -> tuple[bool, int, bool, int]:
+            opens_block = index - 1 not in wide  # a row of units is as full as the names, but stands below them
+            return any(map(has_role, rows[index])), filled[index], opens_block, index
+
+        header = max(wide, key=likeness)
+        after_blank_corner = len(rows[header]) > 1 and not rows[header][0].strip()
+        if filled[header] > 1 or usual == 1 or after_blank_corner:
             return list(rows[header]), header + 1
     return None, lines[is_data.index(True)]
 
