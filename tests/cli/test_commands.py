@@ -35,6 +35,12 @@ def test_json_is_alone_on_standard_output_and_a_pipe_is_read():
     assert (event["peak"], event["channels"][0]) == ("2026-03-01T06:40:00", "c")
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    TABLE.rename(columns={"c": "Süd"}).to_csv(tmp_path / "in.csv", index=False)
+    assert rb"S\xfcd" in subprocess.check_output([OFFBEAT, "detect", tmp_path / "in.csv"])
+
+
 def test_outputs_keep_the_inputs_keys_and_order(run):
     reversed_epochs = TABLE.assign(timestamp=TABLE.timestamp.dt.as_unit("ms").astype("int64"))[::-1]
     reversed_epochs.to_csv("in.csv", index=False)

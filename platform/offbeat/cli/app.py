@@ -25,6 +25,7 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # or Python spends its exit collecting torch's objects
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="offbeat")
     except InputError as error:

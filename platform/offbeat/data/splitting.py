@@ -57,9 +57,15 @@ def _groups(names: Columns, count: int) -> Iterator[tuple[str | None, Ints]]:
     if not names:
         yield None, np.arange(count)
         return
-    keys = pd.DataFrame({name: as_names(column) for name, column in names.items()})
-    for key, rows in keys.groupby(list(keys), sort=False).indices.items():
-        yield " ".join(key) if isinstance(key, tuple) else key, rows
+    keys = [as_names(column) for column in names.values()]
+    owners = keys[0].codes
+    for key in keys[1:]:  # renumbered each time, in order of appearance, so that the product cannot overflow
+        owners = pd.factorize(owners.astype(np.int64) * len(key.categories) + key.codes)[0]
+    order, sizes = np.argsort(owners, kind="stable"), np.bincount(owners)
+    starts = np.cumsum(sizes) - sizes
+    parts = zip(*(np.asarray(key[order[starts]]) for key in keys), strict=True)
+    for name, start, size in zip(map(" ".join, parts), starts, sizes, strict=True):
+        yield name, order[start : start + size]
 
 
 def _convert_counters(
