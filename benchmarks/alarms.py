@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 import offbeat
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
-from offbeat.detectors.streams.engine import Arrival
+from offbeat.detectors.streams.engine import advance
 from offbeat.detectors.streams.stream import engine_for
 from offbeat.metrics.flags import count_alarms
 
@@ -41,7 +41,7 @@ def false_events(kind):
         return rate([one.focus / detector.alarm_line(one, factor * DEFAULT_EVENTS_PER_ROW) for one in found])
 
     everything, engine = [one for found in evidence.values() for one in found], engine_for(detector, 1)
-    streams = {rows: [Arrival(engine.new_state(), values) for values in groups[rows]] for rows in LENGTHS[:2]}
+    streams = {rows: [engine.start(values) for values in groups[rows]] for rows in LENGTHS[:2]}
     return (
         {"false events per 10,000 rows": kind}
         | {f"{rows:,} rows": offline(found) for rows, found in evidence.items()}
@@ -50,10 +50,7 @@ def false_events(kind):
             "budget 0.5": offline(everything),
             "budget 5": offline(everything, 10),
         }
-        | {
-            f"streams of {rows:,}": rate([one.score for one in engine.advance(group)])
-            for rows, group in streams.items()
-        }
+        | {f"streams of {rows:,}": rate([one.score for one in advance(group)]) for rows, group in streams.items()}
     )
 
 

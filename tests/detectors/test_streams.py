@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import offbeat
 from offbeat import InputError
-from offbeat.detectors.streams.engine import Arrival
+from offbeat.detectors.streams.engine import Arrival, advance
 from offbeat.detectors.streams.stream import engine_for
 from offbeat.metrics.flags import count_alarms
 from samples import frame, sines, spiked
@@ -17,13 +19,23 @@ def replay(detector, values, chunk=None):
 
 def rough(rows=420):
     values = spiked(sines(rows), 350)
-    values[:3, 1] = values[150, 0] = values[200:230, 2] = np.nan
+    values[:110, 1] = values[150, 0] = values[200:230, 2] = np.nan
     return values
 
 
 @pytest.mark.parametrize("chunk", [1, 7])
 def test_chunking_changes_no_score(ready, chunk):
     np.testing.assert_allclose(replay(ready, rough(), chunk), replay(ready, rough()), atol=1e-4)
+
+
+@given(st.lists(st.integers(1, 1400), max_size=8), st.lists(st.tuples(st.integers(0, 1400), st.integers(1, 40))))
+def test_no_cut_changes_dadas_scores_whatever_the_gaps(cuts, gaps):
+    values, detector = spiked(sines(1400, 2), 900), offbeat.load()
+    for start, length in gaps:
+        values[start : start + length, length % 2] = np.nan
+    stream = detector.stream()
+    scores = np.concatenate([stream.update(part) for part in np.split(values, sorted(cuts))])
+    np.testing.assert_allclose(scores, replay(detector, values), atol=1e-4)
 
 
 def test_later_rows_change_no_score(ready):
@@ -46,15 +58,15 @@ def test_a_spike_alarms_on_its_own_row_and_a_gap_does_not(ready):
 
 def test_streams_advanced_together_score_as_they_do_alone(ready):
     engine, series = engine_for(ready, 3), [sines(300, seed=1) * 2, rough(), sines(45)]
-    together = engine.advance([Arrival(engine.new_state(), values) for values in series])
+    together = advance([engine.start(values) for values in series])
     np.testing.assert_allclose(together[1].score, replay(ready, rough()), atol=1e-4)
 
 
 def test_a_dumped_state_carries_on_and_never_grows(ready):
     engine, values = engine_for(ready, 3), rough()
-    engine.advance([Arrival(state := engine.new_state(), values[:333])])
+    advance([Arrival(engine, state := engine.new_state(), values[:333])])
     assert len(engine.dump(state)) == len(engine.dump(engine.new_state()))
-    (rest,) = engine_for(ready, 3).advance([Arrival(engine.load(engine.dump(state)), values[333:])])
+    (rest,) = advance([Arrival(engine_for(ready, 3), engine.load(engine.dump(state)), values[333:])])
     np.testing.assert_allclose(rest.score, replay(ready, values)[333:], atol=1e-4)
 
 
@@ -64,6 +76,32 @@ def test_a_new_level_is_accepted(ready):
     flags = replay(ready, values) > 1
     assert flags[1000]
     assert not flags[1500:].any()
+
+
+def test_dada_is_warm_within_96_rows():
+    assert not np.isnan(replay(offbeat.load(), sines(200))[96:]).any()
+
+
+def test_clean_streams_keep_near_the_budget():
+    rng, engine = np.random.default_rng(0), engine_for(offbeat.load(), 1)
+    draws = (rng.normal, rng.lognormal, lambda size: rng.poisson(3, size) * 1.0)
+    found = advance([engine.start(draw(size=(rows, 1))) for draw in draws for rows in [500] * 10 + [5000] * 3])
+    assert sum(count_alarms(one.score > 1) for one in found) <= 6
+
+
+def test_frequent_outliers_in_noise_outrank_their_neighbours():
+    rng = np.random.default_rng(0)
+    values, outliers = rng.normal(size=3000), rng.random(3000) < 0.04
+    values[outliers] += rng.choice([-8, 8], outliers.sum())
+    scores = replay(offbeat.load(), values)
+    assert outliers[500:][np.argsort(-scores[500:])[: outliers[500:].sum()]].mean() > 0.8
+
+
+def test_commands_that_outnumber_the_measurements_raise_no_alarm():
+    commands = np.random.default_rng(0).random((1500, 4)) < [0.01, 0.02, 0.05, 0]
+    commands[1000:1020, 3] = True
+    values = np.column_stack([spiked(sines(1500, 1), 1300), commands])
+    assert np.flatnonzero(replay(offbeat.load(), values)[400:] > 1)[0] + 400 == 1300
 
 
 def test_dada_finds_a_spike_on_the_new_level():
@@ -104,11 +142,13 @@ def test_chunking_changes_no_score_of_a_gauge_that_settles_elsewhere():
     np.testing.assert_allclose(replay(offbeat.load(), values, 3), replay(offbeat.load(), values), atol=1e-4)
 
 
-def test_a_counter_is_scored_as_a_rate():
+@pytest.mark.parametrize("late", [0, 3])
+def test_a_counter_is_scored_as_a_rate(late):
     rates = np.random.default_rng(0).poisson(20, 1500).astype(float)
     rates[1200] += 200
     totals = rates.cumsum()
     totals[700:] -= totals[700]
+    totals[:late] = np.nan
     assert np.flatnonzero(replay(offbeat.load(), totals) > 1)[0] == 1200
 
 

@@ -26,10 +26,23 @@ def test_a_model_opens_and_finds_a_spike(name):
     assert offbeat.load(STORED / name).decision_function(spiked(VALUES, 200, size=30)).argmax() == 200
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_stream_carries_on_from_its_snapshot_and_log(name, tmp_path):
+@pytest.fixture
+def carry_on(tmp_path):
+    """The scores of ten stored points sent again, and of forty new ones."""
     (tmp_path / "streams.db").write_bytes(gzip.decompress((STORED / "streams.db.gz").read_bytes()))
     store = open_store(str(tmp_path))
     streams = Streams(store, Models(read_models([]), store), Settings(), Metrics(store))
-    reply = streams.append({name: Points(values=VALUES[290:].tolist(), timestamps=list(range(290, 340)))})[name]
-    np.testing.assert_allclose(reply["scores"], EXPECTED[name], atol=1e-3)
+    points = Points(values=VALUES[290:].tolist(), timestamps=list(range(290, 340)))
+    return lambda name: np.array(streams.append({name: points})[name]["scores"], float)
+
+
+@pytest.mark.parametrize("name", sorted(EXPECTED.keys() - {"dada"}))
+def test_a_stream_carries_on_from_its_snapshot_and_log(name, carry_on):
+    np.testing.assert_allclose(carry_on(name), EXPECTED[name], atol=1e-3)
+
+
+def test_dadas_stream_is_migrated_and_keeps_its_answers_and_its_memory(carry_on):
+    scores = carry_on("dada")
+    np.testing.assert_allclose(scores[:10], EXPECTED["dada"][:10], atol=1e-3)
+    assert (scores[10:30] < 1).all()
+    assert scores[30] > 1

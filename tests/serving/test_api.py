@@ -90,6 +90,13 @@ def test_replicas_that_take_turns_forget_and_restart_give_the_librarys_scores(st
     assert_as_the_library([score for reply in replies for score in reply["scores"]])
 
 
+def test_the_largest_floats_are_missing_as_in_the_library(client):
+    values = spiked(VALUES[:400], 200, size=1.7e308)
+    reply = client.post("/v1/streams/a", json=points(0, 400, values)).raise_for_status().json()
+    np.testing.assert_allclose(np.array(reply["scores"], float), offbeat.load().stream().update(values), atol=1e-4)
+    assert reply["events"] == []
+
+
 def test_a_retry_counts_once_and_a_conflict_stores_nothing(state):
     with replica(state) as client:
         first = send(client, 0, 200)

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # its subpackages load on first use, which scoring is spared
 from numpy.random import Generator
-from scipy.signal import lfilter
 
 from offbeat.data.arrays import Floats
 
@@ -39,7 +39,7 @@ def wander(rng: Generator, length: int, turns: float) -> Floats:
 
 def persist(shocks: Floats, memory: float) -> Floats:
     """Let each shock decay by the factor `memory` a row."""
-    return lfilter([1], [1, -memory], shocks)
+    return scipy.signal.lfilter([1], [1, -memory], shocks)
 
 
 def waveform(rng: Generator) -> Floats:

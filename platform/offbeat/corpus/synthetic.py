@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy  # its subpackages load on first use, which scoring is spared
 from numpy.random import Generator
-from scipy.signal import lfilter
 
 from offbeat.corpus.draws import bumps, chance, log_uniform, persist, play, sign, standardise, wander, waveform
 from offbeat.data.arrays import Floats
@@ -93,7 +93,7 @@ def _resonance(rng: Generator, length: int) -> Signal:
     """An oscillator driven by noise, which never quite repeats."""
     angle = 2 * np.pi / log_uniform(rng, 6, 120)
     radius = 1 - angle * log_uniform(rng, 0.02, 0.4)
-    values = lfilter([1], [1, -2 * radius * np.cos(angle), radius**2], rng.normal(size=length + 256))[256:]
+    values = scipy.signal.lfilter([1], [1, -2 * radius * np.cos(angle), radius**2], rng.normal(size=length + 256))[256:]
     return standardise(values) + log_uniform(rng, 0.002, 0.3) * _noise(rng, length), 0
 
 

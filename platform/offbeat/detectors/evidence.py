@@ -1,13 +1,10 @@
 """What scoring produces."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offbeat.alarms.spot import Tail
-from offbeat.data.arrays import Floats, Ints
+from offbeat.data.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -37,35 +34,3 @@ class Assessment:
         by_channel = np.zeros((len(self.score), count), np.float32)
         by_channel[:, order] = self.by_channel
         return Assessment(self.score, by_channel)
-
-
-States: TypeAlias = NDArray[np.void]
-"""One record of fixed size for each stream. `states["name"]` is an array whose first axis is the stream."""
-
-
-class Causal(Protocol):
-    """A detector's side of streaming. Rows arrive in pieces that never cross a multiple of `BLOCK_ROWS`.
-
-    `rows` is float64 (streams, channels, context + piece) without NaN. `ages` is (streams, channels, piece):
-    how many rows up to and including each one are unbroken by a gap.
-    """
-
-    @property
-    def context(self) -> int:
-        """How many rows before a piece it needs to see."""
-
-    @property
-    def history(self) -> Floats | None:
-        """Rows (rows, channels) that every new stream learns from first."""
-
-    def initial(self, channels: int) -> dict[str, NDArray[Any]]:
-        """Its fields in the state of a new stream."""
-
-    def prior(self, channels: int) -> Tail:
-        """The tail of its evidence on normal data."""
-
-    def score(self, states: States, rows: Floats, ages: Ints) -> Evidence:
-        """Evidence for a piece, with a first axis of streams; NaN while warming up."""
-
-    def learn(self, states: States, rows: Floats, ages: Ints) -> None:
-        """Update the states with the block that has just ended."""

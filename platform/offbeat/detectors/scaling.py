@@ -45,7 +45,17 @@ def tame(channels: Floats, centre: Floats, size: Floats) -> Floats:
     return scaled
 
 
-def skew_of_noise(channels: Floats) -> tuple[Floats, Floats, Floats]:
+def soften(evidence: Floats, knee: float) -> Floats:
+    """Unchanged near 0, and logarithmic beyond `knee`."""
+    return knee * np.arcsinh(evidence / knee)
+
+
+def ramp(values: Floats, start: float, end: float) -> Floats:
+    """0 at `start` and 1 at `end`, straight between and level beyond."""
+    return ((values - start) / (end - start)).clip(0, 1)
+
+
+def _skew_of_noise(channels: Floats) -> tuple[Floats, Floats, Floats]:
     """Each (channels, 1): the median, the reach up to the 90th percentile, and that reach over the one downwards.
 
     The ratio is 1 unless the channel is skewed noise, such as latencies, whose large values are routine.
@@ -62,7 +72,7 @@ def skew_of_noise(channels: Floats) -> tuple[Floats, Floats, Floats]:
 
 def unskew(channels: Floats) -> None:
     """In place, compress the upper half of skewed noise by the log-normal curve through its percentiles."""
-    for channel, (middle,), (above,), (ratio,) in zip(channels, *skew_of_noise(channels), strict=True):
+    for channel, (middle,), (above,), (ratio,) in zip(channels, *_skew_of_noise(channels), strict=True):
         if ratio > 1:
             upper, knee = channel > middle, above / (ratio - 1)
             channel[upper] = middle + knee * np.log1p((channel[upper] - middle) / knee)

@@ -1,7 +1,7 @@
 """Read, repair, score, and find events."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -20,12 +20,14 @@ from offbeat.data.times import epoch_seconds
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.evidence import Assessment
 from offbeat.detectors.registry import load
-from offbeat.detectors.streams.engine import Arrival
+from offbeat.detectors.streams.engine import advance
 from offbeat.detectors.streams.stream import engine_for
+from offbeat.pipeline.groups import in_groups
 from offbeat.pipeline.result import Result, Scored
 
 GROUP_POINTS = 2**21
-GROUP_STREAMS = 2048
+LEAST_POINTS = 2**10
+"""A stream's state takes room however few its rows, so each channel counts for at least this many."""
 
 
 def detect(
@@ -87,7 +89,7 @@ def score_table(table: Table, detector: Detector, rules: Rules, causal: bool = F
 
 def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal: bool = False) -> list[Scored]:
     scored = []
-    for group in _groups(series):
+    for group in in_groups(series, _weight, GROUP_POINTS):
         rates = [rules.budget.per_row(one.step) for one in group]
         rules.min_rows(group[0].step)  # a duration without timestamps is refused even if no event comes
         rows = [one.frame if detector.channels else one.values for one in group]  # names cost time, so only if needed
@@ -96,32 +98,19 @@ def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal
     return scored
 
 
-def _groups(series: Sequence[Series]) -> Iterator[list[Series]]:
-    group: list[Series] = []
-    points = 0
-    for one in series:
-        group.append(one)
-        points += one.values.size
-        if points >= GROUP_POINTS or len(group) >= GROUP_STREAMS:
-            yield group
-            group, points = [], 0
-    if group:
-        yield group
+def _weight(series: Series) -> int:
+    return max(len(series.values), LEAST_POINTS) * len(series.channels)
 
 
 def _replay(detector: Detector, group: list[Series], rates: list[float]) -> list[Assessment]:
-    order = detector.column_order(len(group[0].channels), group[0].channels if group[0].named else None)
-    assessments: dict[int, Assessment] = {}
-    for rate in set(rates):
-        members = {index: one for index, one in enumerate(group) if rates[index] == rate}
-        engine = engine_for(detector, detector.channel_count or len(group[0].channels), rate)
-        arrivals = [
-            Arrival(engine.new_state(), one.values[:, order], None if one.times is None else epoch_seconds(one.times))
-            for one in members.values()
-        ]
-        for (index, one), found in zip(members.items(), engine.advance(arrivals), strict=True):
-            assessments[index] = found.in_columns(order, len(one.channels))
-    return [assessments[index] for index in range(len(group))]
+    columns = len(group[0].channels)
+    order = detector.column_order(columns, group[0].channels if group[0].named else None)
+    engines = {rate: engine_for(detector, detector.channel_count or columns, rate) for rate in set(rates)}
+    arrivals = [
+        engines[rate].start(one.values[:, order], None if one.times is None else epoch_seconds(one.times))
+        for one, rate in zip(group, rates, strict=True)
+    ]
+    return [found.in_columns(order, columns) for found in advance(arrivals)]
 
 
 def _apply(rules: Rules, series: Series, assessment: Assessment) -> Scored:

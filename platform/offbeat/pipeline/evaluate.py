@@ -17,8 +17,6 @@ from offbeat.data.reader import SUFFIXES, read
 from offbeat.data.series import name_some
 from offbeat.data.storage import Location
 from offbeat.detectors.contract import Detector
-from offbeat.detectors.streams.engine import Arrival
-from offbeat.detectors.streams.stream import engine_for
 from offbeat.errors import InputError
 from offbeat.metrics import flags as by_flags
 from offbeat.metrics import ranking
@@ -60,9 +58,6 @@ def read_cases(folder: Location, suite: str | None = None) -> Iterator[Case]:
 
 def evaluate(cases: list[Case], create: Callable[[], Detector], protocol: Protocol) -> Iterator[dict[str, object]]:
     """A record for each case: the measures, the same for random scores, and times. Labels reach no detector."""
-    started = time.perf_counter()
-    replayed = _replay(cases, create()) if protocol == "causal" else {}
-    seconds_per_point = (time.perf_counter() - started) / sum(case.values.size for case in cases)
     for case in cases:
         detector, started = create(), time.perf_counter()
         if protocol == "history":
@@ -70,9 +65,9 @@ def evaluate(cases: list[Case], create: Callable[[], Detector], protocol: Protoc
                 raise InputError(f"{case.file} has no history: give train_rows in {INDEX}, or _tr_N_ in its name.")
             detector.fit(case.values[: case.train_rows])
         fitted = time.perf_counter()
-        scores = replayed[case.file] if replayed else detector.decision_function(case.values)
-        seconds = seconds_per_point * case.values.size if replayed else time.perf_counter() - fitted
-        yield record(case, scores, scores > 1, fitted - started, seconds)
+        score = detector.stream().update if protocol == "causal" else detector.decision_function
+        scores = score(case.values)
+        yield record(case, scores, scores > 1, fitted - started, time.perf_counter() - fitted)
 
 
 def record(case: Case, scores: Floats, flags: Flags, fit_seconds: float, seconds: float) -> dict[str, object]:
@@ -125,15 +120,3 @@ def _entries(folder: Location, suite: str | None) -> list[dict[str, str]]:
         return [entry for entry in table.to_dict("records") if suite in (None, entry.get("suite", suite))]
     names = [name for name in storage.list_files(folder) if name.lower().endswith(SUFFIXES)]
     return [{"file": name} | (found.groupdict() if (found := _TSB_AD_NAME.search(name)) else {}) for name in names]
-
-
-def _replay(cases: list[Case], detector: Detector) -> dict[str, Floats]:
-    """Files with the same number of channels advance together, which is quicker and changes no score."""
-    scores: dict[str, Floats] = {}
-    for channels in {case.values.shape[1] for case in cases}:
-        members = [case for case in cases if case.values.shape[1] == channels]
-        detector.column_order(channels, None)
-        engine = engine_for(detector, channels)
-        found = engine.advance([Arrival(engine.new_state(), case.values) for case in members])
-        scores |= {case.file: assessment.score for case, assessment in zip(members, found, strict=True)}
-    return scores

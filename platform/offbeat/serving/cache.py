@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from offbeat.detectors.evidence import Assessment
-from offbeat.detectors.streams.engine import Arrival, Engine, State
+from offbeat.detectors.streams.engine import Arrival, Engine, State, advance
 from offbeat.serving.models import Models
 from offbeat.serving.records import Entry, Head
 from offbeat.serving.settings import Settings
@@ -28,19 +28,13 @@ class Live:
         return self.points.to_bytes(8, "little") + self.engine.dump(self.state)
 
 
-def advance(work: list[tuple[Live, list[float], list[list[float | None]]]]) -> list[Assessment]:
-    """Feed each stream its times and rows, with one vectorised call for each engine."""
-    found: dict[int, Assessment] = {}
-    for engine in {live.engine for live, _, _ in work}:
-        arrivals = {
-            index: Arrival(live.state, np.array(rows, np.float64), np.array(times))
-            for index, (live, times, rows) in enumerate(work)
-            if live.engine is engine
-        }
-        found |= zip(arrivals, engine.advance(list(arrivals.values())), strict=True)
+def feed(work: list[tuple[Live, list[float], list[list[float | None]]]]) -> list[Assessment]:
+    """Move each stream on by its times and rows."""
     for live, times, _ in work:
         live.points += len(times)
-    return [found[index] for index in range(len(work))]
+    return advance(
+        [Arrival(live.engine, live.state, np.array(rows, np.float64), np.array(times)) for live, times, rows in work]
+    )
 
 
 class Cache:
@@ -66,12 +60,10 @@ class Cache:
         for stream, log in zip(behind, logs, strict=True):
             entries = [entry for entry in map(Entry.load, log) if entry.first < heads[stream].points]
             if entries and entries[0].first == taken[stream].points:
-                times, rows = (
-                    [t for entry in entries for t in entry.times],
-                    [row for entry in entries for row in entry.rows],
-                )
+                times = [moment for entry in entries for moment in entry.times]
+                rows = [row for entry in entries for row in entry.rows]
                 work.append((taken[stream], times, rows))
-        advance(work)
+        feed(work)
         return {stream: live for stream, live in taken.items() if live.points == heads[stream].points}
 
     def put(self, log: str, live: Live) -> None:

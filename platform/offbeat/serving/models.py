@@ -47,7 +47,7 @@ class Models:
         return name or next(iter(self.versions))
 
     def keep(self, version: str) -> None:
-        if self._store.get("model", version) is None:
+        if not self._store.has("model", version):
             self._store.put("model", version, self._packed[version])
 
     def _detector(self, version: str) -> Detector:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
-from offbeat.cluster import serve_defaults as defaults
+from offbeat.serving import defaults
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 256 * 2**20

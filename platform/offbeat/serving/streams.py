@@ -4,12 +4,13 @@ import bisect
 import threading
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from offbeat.errors import InputError
-from offbeat.serving.cache import SNAPSHOT_POINTS, Cache, advance
+from offbeat.pipeline.groups import in_groups
+from offbeat.serving.cache import SNAPSHOT_POINTS, Cache, feed
 from offbeat.serving.errors import ConflictError, NotFoundError
 from offbeat.serving.metrics import Metrics
 from offbeat.serving.models import Models
@@ -22,6 +23,7 @@ RETRY_POINTS = 1024
 """A repeated point is recognised among this many of a stream's latest, and anywhere in its latest request."""
 ATTEMPTS = 5
 GROUP_CHANNELS = 512
+"""Bounds the state in memory at once, and lets single points in between the parts of a bulk request."""
 LONGEST_LEAP = 5 * 365 * 86_400
 
 Outcome: TypeAlias = dict[str, Any] | InputError | UnavailableError
@@ -54,7 +56,7 @@ class Streams:
 
     def append(self, requests: Mapping[str, Points], model: str | None = None) -> dict[str, Outcome]:
         outcomes: dict[str, Outcome] = {}
-        for group in _groups(requests):
+        for group in map(dict, in_groups(requests.items(), lambda request: request[1].width, GROUP_CHANNELS)):
             for _ in range(ATTEMPTS):
                 with self._lock:
                     outcomes |= self._attempt(group, model)
@@ -172,7 +174,7 @@ class Streams:
 
     def _score_and_store(self, plans: dict[str, Plan]) -> dict[str, Outcome]:
         lives = self._cache.take({stream: plan.head for stream, plan in plans.items()})
-        found = advance([(live, plans[stream].times, plans[stream].rows) for stream, live in lives.items()])
+        found = feed([(live, plans[stream].times, plans[stream].rows) for stream, live in lives.items()])
         changes, entries = [], []
         for (stream, live), assessment in zip(lives.items(), found, strict=True):
             plan = plans[stream]
@@ -207,16 +209,3 @@ class Streams:
         self._cache.evict()
         self._metrics.count_scores("streams", len(scores), sum((score or 0) > 1 for score in scores))
         return outcomes
-
-
-def _groups(requests: Mapping[str, Points]) -> Iterator[dict[str, Points]]:
-    """Bounds the state in memory at once, and lets single points in between the parts of a bulk request."""
-    group: dict[str, Points] = {}
-    channels = 0
-    for stream, points in requests.items():
-        group[stream], channels = points, channels + points.width
-        if channels >= GROUP_CHANNELS:
-            yield group
-            group, channels = {}, 0
-    if group:
-        yield group

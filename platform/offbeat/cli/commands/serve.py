@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.cluster import Cluster, with_cluster_options
-from offbeat.cluster import serve_defaults as defaults
+from offbeat.serving import defaults
 
 
 @with_cluster_options

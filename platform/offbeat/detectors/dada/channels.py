@@ -1,7 +1,7 @@
 """Choose the channels of a series that are worth scoring, and bring them to a common size."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -46,13 +46,17 @@ def prepare(values: Floats, history: Floats | None) -> Channels:
         tamed[first : first + step] = tame(channels, *centre_and_range(channels))
         columns += (first + np.flatnonzero(varying)).tolist()
         switches += (first + np.flatnonzero(varying & binary)).tolist()
-    # Where 0/1 channels outnumber the measurements they are commands and modes, whose changes are no faults.
-    if 0 < len(columns) - len(switches) < len(switches):
+    if are_commands(len(switches), len(columns) - len(switches)):
         columns = sorted(set(columns) - set(switches))
     tamed = tamed[columns] if len(columns) < len(tamed) else tamed
     now = tamed[:, known:]
     room = (np.zeros(now.shape, np.float32) for _ in range(3))
     return Channels(columns, now, tamed[:, :known] if known else None, _take_out_glitches(now), *room)
+
+
+def are_commands(switches: Any, measurements: Any) -> Any:
+    """Where 0/1 channels outnumber the measurements they are commands and modes, whose changes are no faults."""
+    return (measurements > 0) & (switches > measurements)
 
 
 def _take_out_glitches(values: Floats) -> Glitches:

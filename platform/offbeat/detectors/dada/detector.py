@@ -10,7 +10,6 @@ from offbeat.alarms.spot import fit_tail
 from offbeat.corpus.synthetic import generate_calm
 from offbeat.data.arrays import Floats
 from offbeat.detectors.contract import Detector
-from offbeat.detectors.dada.causal import CausalDada
 from offbeat.detectors.dada.config import DadaConfig
 from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.dada.line import alarm_line
@@ -18,6 +17,7 @@ from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.offline import score_series
 from offbeat.detectors.evidence import Evidence
 from offbeat.detectors.folder import SHIPPED, read_folder
+from offbeat.detectors.streams.causal import Causal
 
 HISTORY_ROWS = 2**15
 CALIBRATION_SHAPE = (64, 4096)
@@ -81,7 +81,9 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
     def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
         return score_series(self.network, series, self.history)
 
-    def causal(self) -> CausalDada:
+    def causal(self) -> Causal:
+        from offbeat.detectors.dada.causal import CausalDada  # it loads Numba, which offline scoring does without
+
         return CausalDada(self.network, self.history)
 
     def alarm_line(self, evidence: Evidence, events_per_row: float) -> float:

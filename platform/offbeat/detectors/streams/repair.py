@@ -9,7 +9,7 @@ from offbeat.alarms.spot import BLOCK_ROWS
 from offbeat.data.arrays import Flags, Floats
 from offbeat.data.counters import MIN_RISES, rises
 from offbeat.data.gaps import BRIDGED_ROWS
-from offbeat.detectors.evidence import States
+from offbeat.detectors.streams.causal import Piece, States
 
 BREAK_STEPS = 3.5
 
@@ -17,7 +17,7 @@ BREAK_STEPS = 3.5
 def initial(counters: Flags, context: int) -> dict[str, NDArray[Any]]:
     channels = len(counters)
     return {
-        "rows": np.zeros((channels, context + BLOCK_ROWS)),
+        "rows": np.full((channels, context + BLOCK_ROWS), np.nan),
         "ages": np.zeros((channels, BLOCK_ROWS), np.int64),
         "absent": np.full((channels, 1), BRIDGED_ROWS + 1),
         "times": np.full(3, np.nan),
@@ -26,8 +26,8 @@ def initial(counters: Flags, context: int) -> dict[str, NDArray[Any]]:
     }
 
 
-def take_in(states: States, values: Floats, seconds: Floats) -> Flags:
-    """Append a piece to each stream's recent `rows` and `ages`, and return where it was missing."""
+def take_in(states: States, values: Floats, seconds: Floats) -> Piece:
+    """Repair new values, and move each stream on by them."""
     length = values.shape[2]
     totals = np.concatenate([states["total"], values], 2)
     states["total"] = values[..., -1:]
@@ -41,18 +41,21 @@ def take_in(states: States, values: Floats, seconds: Floats) -> Flags:
     held = np.take_along_axis(np.concatenate([states["rows"][..., -1:], values], 2), last_known, 2)
 
     states["absent"] = absent[..., -1:]
-    states["ages"] = np.concatenate([states["ages"][..., length:], ages], 2)
-    states["rows"] = np.concatenate([states["rows"][..., length:], held], 2)
-    return missing
+    rows = np.concatenate([states["rows"], held], 2)
+    states["rows"], states["ages"] = rows[..., length:], np.concatenate([states["ages"], ages], 2)[..., length:]
+    piece = Piece(rows[..., BLOCK_ROWS:], ages, missing, states["seen"].copy())
+    states["seen"] += length
+    return piece
 
 
 def recognise_counters(states: States, deciding: Flags) -> None:
     """At the end of a stream's first block, take each channel that has only risen for a counter."""
     block = states["rows"][..., -BLOCK_ROWS:]
     steps = np.diff(block)
-    rising = (steps >= 0).all(2) & ((steps > 0).sum(2) >= MIN_RISES) & (block[..., 0] >= 0) & deciding[:, None]
+    rising = ~(steps < 0).any(2) & ((steps > 0).sum(2) >= MIN_RISES) & ~(block < 0).any(2) & deciding[:, None]
     states["counter"] |= rising[..., None]
-    block[rising] = np.concatenate([steps[..., :1], steps], 2)[rising]
+    rates = np.concatenate([steps[..., :1], steps], 2)[rising]
+    block[rising] = np.where(np.isnan(rates), rates[:, -1:], rates)  # the first reading has no rate of its own
 
 
 def _breaks(states: States, seconds: Floats) -> Flags:

@@ -9,7 +9,7 @@ from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.data.arrays import Floats, Rows, as_matrix
 from offbeat.data.times import epoch_seconds, parse_times
 from offbeat.detectors.evidence import Assessment
-from offbeat.detectors.streams.engine import Arrival, Engine
+from offbeat.detectors.streams.engine import Arrival, Engine, advance
 from offbeat.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Stream:
         if self._engine is None:
             self._engine = engine_for(self._detector, values.shape[1], self._events_per_row)
             self._state, self._names = self._engine.new_state(), names
-        return self._engine.advance([Arrival(self._state, values, seconds)])[0]
+        return advance([Arrival(self._engine, self._state, values, seconds)])[0]
 
     def _seconds(self, timestamps: Any, count: int) -> Floats:
         times = parse_times(pd.Series(timestamps if np.ndim(timestamps) else [timestamps], name="timestamps"))

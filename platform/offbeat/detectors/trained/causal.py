@@ -1,15 +1,15 @@
 """A windowed detector on streams: each row is judged as the last of its window."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from offbeat.alarms.spot import BLOCK_ROWS, Tail
-from offbeat.data.arrays import Floats, Ints
-from offbeat.detectors.evidence import Evidence, States
+from offbeat.data.arrays import Floats
+from offbeat.detectors.evidence import Evidence
+from offbeat.detectors.streams.causal import Fields, Piece, States
 from offbeat.detectors.trained.network import WindowNetwork
 
 if TYPE_CHECKING:
@@ -27,27 +27,41 @@ class CausalWindows:
     def context(self) -> int:
         return self.network.window - 1
 
-    def initial(self, channels: int) -> dict[str, NDArray[Any]]:
+    def initial(self, channels: int) -> Fields:
         block = {"errors": np.zeros((BLOCK_ROWS, channels), np.float32), "aside": np.zeros(BLOCK_ROWS, np.float32)}
         return block | self.detector.running()
 
     def prior(self, channels: int) -> Tail:
         return self.tail
 
-    def score(self, states: States, rows: Floats, ages: Ints) -> Evidence:
-        streams, channels, length = ages.shape
-        scaled = self.detector.scale(rows)
-        scaled[states["absent"][..., 0] > states["seen"][:, None] + length] = 0  # a channel that has never had a value
+    def advance(self, states: States, piece: Piece) -> Evidence:
+        streams, channels, length = piece.ages.shape
+        scaled = np.nan_to_num(self.detector.scale(piece.rows))
         windows = torch.from_numpy(scaled).unfold(2, self.context + 1, 1).permute(0, 2, 3, 1).flatten(0, 1)
         errors, aside = (part[:, -1] for part in self.network.run(windows))
-        warm = states["seen"][:, None] + np.arange(length) >= self.context
-        counts = warm[..., None] & (ages.swapaxes(1, 2) > self.context)
+        warm = piece.seen[:, None] + np.arange(length) >= self.context
+        counts = warm[..., None] & ((piece.ages > self.context) & ~piece.missing).swapaxes(1, 2)
         errors, aside = np.where(counts, errors.reshape(streams, length, channels), np.nan), aside.reshape(streams, -1)
-        for name, piece in (("errors", errors), ("aside", aside)):
-            states[name] = np.concatenate([states[name][:, length:], piece], 1)
-        score, by_channel = self.detector.combine(errors, aside, states)
+        score, by_channel = self._combine(states, piece, errors, aside)
         score = np.where(warm, score, np.nan).astype(np.float64)
         return Evidence(score, score, by_channel)
 
-    def learn(self, states: States, rows: Floats, ages: Ints) -> None:
-        self.detector.adapt(states, states["errors"], states["aside"])
+    def migrate(self, states: States, stored: Fields) -> bool:
+        return False  # the fields are as they have always been
+
+    def _combine(self, states: States, piece: Piece, errors: Floats, aside: Floats) -> tuple[Floats, Floats]:
+        """Block by block, if the detector goes on learning."""
+        if not (names := list(self.detector.running())):
+            return self.detector.combine(errors, aside, states)
+        score, by_channel, ended = np.empty(aside.shape), np.empty_like(errors), piece.ends_block
+        for stop in piece.stops:
+            block = np.s_[:, max(stop - BLOCK_ROWS, 0) : stop]
+            score[block], by_channel[block] = self.detector.combine(errors[block], aside[block], states)
+            for name, part in (("errors", errors[block]), ("aside", aside[block])):
+                states[name] = np.concatenate([states[name], part], 1)[:, -BLOCK_ROWS:]
+            if ended.any():
+                running = {name: states[name][ended] for name in names}
+                self.detector.adapt(running, states["errors"][ended], states["aside"][ended])
+                for name in names:
+                    states[name][ended] = running[name]
+        return score, by_channel

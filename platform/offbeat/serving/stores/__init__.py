@@ -17,10 +17,9 @@ def open_store(location: str) -> Store:
     if "://" in location and not is_shared(location):
         raise InputError("Stream state goes to a local file or a redis:// URL; other URIs cannot hold it.")
     store = RedisStore(location) if is_shared(location) else SqliteStore(location)
-    if (found := store.get("meta", "format_version")) is None:
+    found = int(store.get("meta", "format_version") or 0)
+    if found > FORMAT_VERSION:
+        raise InputError(f"The stream state has format version {found}, newer than this release's. Upgrade Offbeat.")
+    if found < FORMAT_VERSION:  # each older snapshot is migrated when it is next read
         store.put("meta", "format_version", str(FORMAT_VERSION).encode())
-    elif int(found) > FORMAT_VERSION:
-        raise InputError(
-            f"The stream state has format version {int(found)}, newer than this release's. Upgrade Offbeat."
-        )
     return store

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class UnavailableError(Exception):
@@ -43,6 +43,8 @@ class Store(Protocol):
 
     def get(self, kind: str, key: str) -> bytes | None:
         """A blob. Those of the kind `snapshot` are keyed by log."""
+
+    def has(self, kind: str, key: str) -> bool: ...
 
     def put(self, kind: str, key: str, value: bytes | None) -> None:
         """None removes the blob."""

@@ -80,6 +80,10 @@ class RedisStore:
         with self._server() as server:
             return server.hget(BLOBS + kind, key)
 
+    def has(self, kind: str, key: str) -> bool:
+        with self._server() as server:
+            return server.hexists(BLOBS + kind, key)
+
     def put(self, kind: str, key: str, value: bytes | None) -> None:
         with self._server() as server:
             if value is None:

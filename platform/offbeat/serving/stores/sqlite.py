@@ -71,6 +71,10 @@ class SqliteStore:
         with self._transaction() as db:
             return db.execute("SELECT (SELECT value FROM blobs WHERE kind = ? AND key = ?)", [kind, key]).fetchone()[0]
 
+    def has(self, kind: str, key: str) -> bool:
+        with self._transaction() as db:
+            return bool(db.execute("SELECT 1 FROM blobs WHERE kind = ? AND key = ?", [kind, key]).fetchone())
+
     def put(self, kind: str, key: str, value: bytes | None) -> None:
         with self._transaction() as db:
             db.execute(*((REMOVE, [kind, key]) if value is None else (PUT, [kind, key, value])))

@@ -1,0 +1,388 @@
+"""A stream's memory, compiled because each row depends on the last.
+
+Every channel has a level for each width. A level averages rows into cells, and judges the window of its latest cells:
+by shape against a trace of earlier cells, and by statistics against a bank of windows sampled over a longer time.
+
+All compiled code stays in this file, since Numba's cache does not notice a change in another.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numba
+import numpy as np
+
+from offbeat.data.arrays import Floats, Ints
+from offbeat.detectors.streams.causal import Piece, States
+
+WIDTHS = np.array([8, 16, 32, 64, 128, 256])
+CELLS = 16
+"""In a window; the narrowest has one for each of its rows."""
+POOLINGS = (WIDTHS // CELLS).clip(1)
+TRACE = 512
+_SPANS = (WIDTHS // POOLINGS)[:, None]
+_FADING = np.exp(3 * np.arange(CELLS) / _SPANS) * (np.arange(CELLS)[::-1] < _SPANS)
+TAPERS = _FADING / _FADING.sum(1, keepdims=True)
+"""Each level's weights for its cells, oldest first. The newest count most, so evidence is prompt and fades soon."""
+STRETCHES = 8
+"""The two neighbours come from different stretches of the trace, so that one earlier incident cannot vouch alone."""
+STATISTICS = 8
+SPAN = 4
+"""Where the statistics hold a window's highest less its lowest value."""
+BANK = 128
+HORIZON = 8192
+"""The bank is an even sample of all windows so far, and later of those in about this many rows."""
+DELAY = 64
+"""A window serves as a reference only after this many rows, so that an incident does not vouch for itself."""
+ABSURD_DISTANCE = 200.0
+GLITCH_ROWS = 16
+FIRST_ROWS = 32
+"""These are passed over: only after them is it known whether a channel is a counter."""
+
+DESCRIPTOR_WEIGHTS = np.array([0.5, 1.0, 0.3])
+"""For statistics, shape, and shape whatever its size."""
+LEAST_SPREAD = 0.01
+RELATIVE_SPREAD = 0.1
+KNEE = 8.0
+ADAPTATION_ROWS = 4096
+SETTLING_ROWS = 24
+MEDIAN_ROWS = 15
+FAR = 1e200
+
+LEVEL = np.dtype(
+    [
+        ("trace", "f8", TRACE + CELLS - 1),
+        ("sizes", "f8", TRACE),  # of the window that ends at each cell; negative if it is not whole
+        ("cells", "i8"),
+        ("bank", "f4", (STATISTICS, BANK)),
+        ("stored_at", "i8", BANK),
+        ("offered", "i8"),
+        ("stored", "i8"),
+        ("weights", "f8", STATISTICS),
+        ("span", "f8"),
+        ("usual", "f8", 3),
+        ("spread", "f8", 3),
+        ("measured", "i8"),
+        ("novelty", "f8"),
+    ],
+    align=True,
+)
+CHANNEL = np.dtype(
+    [
+        *((name, "f8") for name in ("origin", "unit", "resolution", "above", "below", "step")),
+        *((name, "i8") for name in ("rows", "absurd_rows")),
+    ],
+    align=True,
+)
+Record: TypeAlias = Any
+Distances: TypeAlias = tuple[float, float, float]
+
+
+class Recalled(NamedTuple):
+    """Each (streams, channels, rows), but for the novelty."""
+
+    novelty: Floats
+    """(streams, channels, widths, rows): about 0 where normal, and NaN until the level has settled."""
+    deviation: Floats
+    """From the median of the rows just before, in usual deviations."""
+    roughness: Floats
+    """The usual step over the usual deviation: 1.3 for white noise, and less the smoother a channel is."""
+    upward_share: Floats
+    """How much of the usual deviation is upwards."""
+
+
+def initial(channels: int) -> dict[str, Record]:
+    unstarted = np.zeros(channels, CHANNEL)
+    unstarted["origin"] = np.nan
+    return {"channels": unstarted, "levels": np.zeros((channels, len(WIDTHS)), LEVEL)}
+
+
+def follow(states: States, piece: Piece) -> Recalled:
+    """Judge each row of a piece, and then learn from it."""
+    found = np.zeros((*piece.ages.shape[:2], len(WIDTHS) + 3, piece.length), np.float32)
+    found[:, :, : len(WIDTHS)] = np.nan
+    _follow_all(states["channels"], states["levels"], piece.rows, piece.ages, piece.seen, found)
+    return Recalled(found[:, :, : len(WIDTHS)], found[:, :, -3], found[:, :, -2], found[:, :, -1])
+
+
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
+
+
+@compiled
+def _append_cell(level: Record, values: Floats, weights: Floats, whole: bool, query: Floats) -> None:
+    """Shift in the mean of `values`, and leave the newest window in `query`, centred and weighted."""
+    trace, sizes = level.trace, level.sizes
+    for index in range(len(trace) - 1):
+        trace[index] = trace[index + 1]
+    for index in range(TRACE - 1):
+        sizes[index] = sizes[index + 1]
+    trace[-1] = values.mean()
+    centre = square = 0.0
+    for cell in range(CELLS):
+        query[cell] = trace[TRACE - 1 + cell] - trace[-1]  # so that a constant gives exact zeros
+        centre += weights[cell] * query[cell]
+    for cell in range(CELLS):
+        square += weights[cell] * (query[cell] - centre) ** 2
+        query[cell] = weights[cell] * (query[cell] - centre)
+    sizes[-1] = np.sqrt(square) if whole else -1.0
+    level.cells += 1
+
+
+@compiled
+def _least(squares: Floats) -> float:
+    # Non-negative floats order as their bits do, and an integer minimum is vectorised.
+    bits = squares.view(np.int64)
+    least = bits[0]
+    for index in range(len(bits)):
+        least = min(least, bits[index])
+    return np.int64(least).view(np.float64)
+
+
+@compiled
+def _two_nearest(squares: Floats) -> float:
+    """The mean distance to the nearest references in the two nearest stretches, or NaN if there are not two."""
+    best = second = FAR
+    for stretch in range(STRETCHES):
+        least = _least(squares[stretch * len(squares) // STRETCHES : (stretch + 1) * len(squares) // STRETCHES])
+        best, second = min(best, least), min(second, max(best, least))
+    return (np.sqrt(best) + np.sqrt(second)) / 2 if second < FAR else np.nan
+
+
+@compiled
+def _by_shape(level: Record, query: Floats, too_recent: int, room: Floats) -> tuple[float, float]:
+    """Distances from the newest window to those in the trace: as they are, and each scaled to the size 1."""
+    first, stop = max(TRACE - level.cells, 0), TRACE - too_recent
+    if stop - first < STRETCHES:
+        return np.nan, np.nan
+    trace, sizes, size = level.trace[first:], level.sizes[first:stop], level.sizes[-1]
+    products, plain, scaled = room[0, : len(sizes)], room[1, : len(sizes)], room[2, : len(sizes)]
+    for index in range(len(sizes)):
+        product = 0.0
+        for cell in range(CELLS):
+            product += query[cell] * trace[index + cell]
+        products[index] = product
+    least_size = 1e-3 * level.span
+    own = 1 / (size + least_size)
+    for index in range(len(sizes)):
+        other = 1 / (sizes[index] + least_size)
+        square = size**2 + sizes[index] ** 2 - 2 * products[index]
+        scaled_square = (size * own) ** 2 + (sizes[index] * other) ** 2 - 2 * products[index] * own * other
+        plain[index] = abs(square) if sizes[index] >= 0 else FAR
+        scaled[index] = abs(scaled_square) if sizes[index] >= 0 else FAR
+    return _two_nearest(plain), _two_nearest(scaled)
+
+
+@compiled
+def _describe(values: Floats, statistics: Floats) -> None:
+    """The statistics of `descriptors.Windows`, for the window `values[1:]`."""
+    window = values[1:]
+    mean, high, low = window.mean(), window[0], window[0]
+    variance = steps = squares = leap = 0.0
+    for row in range(len(window)):
+        step = abs(window[row] - values[row])
+        variance, steps, squares = variance + (window[row] - mean) ** 2, steps + step, squares + step**2
+        high, low, leap = max(high, window[row]), min(low, window[row]), max(leap, step)
+    rows = len(window)
+    found = mean, np.sqrt(variance / rows), high, -low, high - low, steps / rows, np.sqrt(squares / rows), leap
+    for index in range(STATISTICS):
+        statistics[index] = np.float32(found[index])  # as the bank holds it, so that a repeat is at distance 0
+
+
+@compiled
+def _by_statistics(level: Record, statistics: Floats, usable_until: int, room: Floats) -> float:
+    squares = room[0, : min(level.stored, BANK)]
+    if len(squares) < STRETCHES:
+        return np.nan
+    for slot in range(len(squares)):
+        squares[slot] = 0.0 if level.stored_at[slot] <= usable_until else FAR
+    for index in range(STATISTICS):
+        known, value, weight = level.bank[index], statistics[index], level.weights[index]
+        for slot in range(len(squares)):
+            squares[slot] += (weight * (known[slot] - value)) ** 2
+    return _two_nearest(squares)
+
+
+@compiled
+def _remember(level: Record, statistics: Floats, now: int, pooling: int, resolution: float) -> None:
+    """Offer a window to the bank, by reservoir sampling on a hash of its number."""
+    level.offered += 1
+    mixed = np.uint64(level.offered) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = ((mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)) >> np.uint64(32)
+    slot = level.stored if level.stored < BANK else np.int64(mixed) % min(level.offered, HORIZON // pooling)
+    if slot < BANK:
+        for index in range(STATISTICS):
+            level.bank[index, slot] = statistics[index]
+        level.stored_at[slot] = now
+        level.stored += 1
+    if (slot < BANK and level.stored % STRETCHES == 0) or not level.span:
+        _reweigh(level, resolution)
+
+
+@compiled
+def _reweigh(level: Record, resolution: float) -> None:
+    """Weigh each statistic by its range in the bank, and note the span of a large window."""
+    count = min(level.stored, BANK)
+    for index in range(STATISTICS):
+        low, high = _inner_range(level.bank[index, :count])
+        level.weights[index] = high - low
+        if index == SPAN:
+            level.span = high + 1e-3 * (resolution or 1.0)
+    for index in range(STATISTICS):
+        level.weights[index] = 4 / (level.weights[index] + 0.04 * level.span)
+
+
+@compiled
+def _inner_range(values: Floats) -> tuple[float, float]:
+    """The third lowest and the third highest."""
+    low1 = low2 = low3 = FAR
+    high1 = high2 = high3 = -FAR
+    for value in values:
+        low1, low2, low3 = min(low1, value), min(low2, max(low1, value)), min(low3, max(low2, value))
+        high1, high2, high3 = max(high1, value), max(high2, min(high1, value)), max(high3, min(high2, value))
+    return (low3, high3) if len(values) >= STRETCHES else (low1, high1)
+
+
+@compiled
+def _is_settled(level: Record, index: int) -> bool:
+    return level.measured * POOLINGS[index] >= max(SETTLING_ROWS, WIDTHS[index] // 2)
+
+
+@compiled
+def _scale(level: Record, kind: int) -> float:
+    """The unit of one descriptor's evidence. The floors ask for a change that is large in absolute terms too."""
+    return level.spread[kind] + RELATIVE_SPREAD * level.usual[kind] + LEAST_SPREAD * (level.span if kind == 1 else 1.0)
+
+
+@compiled
+def _novelty(level: Record, distances: Distances) -> float:
+    total = 0.0
+    for kind in range(3):
+        contrast = (distances[kind] - level.usual[kind]) / _scale(level, kind)
+        total += DESCRIPTOR_WEIGHTS[kind] * KNEE * np.arcsinh(contrast / KNEE)
+    return total
+
+
+@compiled
+def _adapt(level: Record, distances: Distances, pooling: int, settled: bool) -> None:
+    """Follow the usual distances and their spread, letting no window pull them far."""
+    level.measured += 1
+    rate = max(2 / (level.measured + 1), pooling / ADAPTATION_ROWS)
+    for kind in range(3):
+        distance = min(distances[kind], level.usual[kind] + 4 * _scale(level, kind) if settled else FAR)
+        level.usual[kind] += rate * (distance - level.usual[kind])
+        level.spread[kind] += rate * (1.6 * abs(distance - level.usual[kind]) - level.spread[kind])
+
+
+@compiled
+def _is_glitch(channel: Record, level: Record, distance: float, narrowest: bool) -> bool:
+    """One absurd reading would set the scale of all that follows. It counts only if it lasts, or all was constant."""
+    absurd = distance > ABSURD_DISTANCE and level.span > channel.resolution / 2
+    if narrowest:
+        channel.absurd_rows = channel.absurd_rows + 1 if absurd else 0
+    return absurd and channel.absurd_rows <= GLITCH_ROWS
+
+
+@compiled
+def _step_level(channel: Record, level: Record, index: int, values: Floats, now: int, age: int, room: Floats) -> None:
+    """Take in the cell that ends with the last of `values`."""
+    width, pooling = WIDTHS[index], POOLINGS[index]
+    query, statistics = room[3, :CELLS], room[4, :STATISTICS]
+    whole = age > width and (level.cells + 1) * pooling >= width
+    _append_cell(level, values[-pooling:], TAPERS[index], whole, query)
+    level.novelty = 0.0
+    if not whole:
+        return
+    _describe(values[-width - 1 :], statistics)
+    too_recent = width + min(now // 4, DELAY)
+    plain, any_size = _by_shape(level, query, too_recent // pooling, room)
+    distances = _by_statistics(level, statistics, now - too_recent, room), plain, any_size
+    measured, settled = not np.isnan(distances[0] + plain), _is_settled(level, index)
+    if measured and settled:
+        level.novelty = _novelty(level, distances)
+    if not _is_glitch(channel, level, distances[0], index == 0):
+        if measured:
+            _adapt(level, distances, pooling, settled)
+        _remember(level, statistics, now, pooling, channel.resolution)
+
+
+@compiled
+def _median(values: Floats, room: Floats) -> float:
+    for count in range(len(values)):
+        place = count
+        while place and room[place - 1] > values[count]:
+            room[place] = room[place - 1]
+            place -= 1
+        room[place] = values[count]
+    return room[len(values) // 2]
+
+
+@compiled
+def _follow_noise(channel: Record, values: Floats, span: float, room: Floats) -> float:
+    """How far the last value lies from the median of those before it, in usual deviations."""
+    offset, usual = values[-1] - _median(values[:-1], room), channel.above + channel.below
+    scale = usual + LEAST_SPREAD * span
+    channel.rows += 1
+    rate = max(1 / channel.rows, 4 / ADAPTATION_ROWS)
+    limit = 8 * scale + channel.resolution if channel.rows > SETTLING_ROWS else FAR
+    channel.above += rate * (min(max(offset, 0.0), limit) - channel.above)
+    channel.below += rate * (min(max(-offset, 0.0), limit) - channel.below)
+    channel.step += rate * (min(abs(values[-1] - values[-2]), limit) - channel.step)
+    return abs(offset) / scale if channel.rows > SETTLING_ROWS else 0.0
+
+
+@compiled
+def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int, found: Floats) -> None:
+    context = len(rows) - len(ages)
+    values, room = np.zeros(len(rows)), np.empty((5, TRACE))  # room for all that would be allocated on each row
+    scaled = 0
+    for row in range(len(ages)):
+        now, age, end = seen + row + 1, ages[row], context + row + 1
+        if np.isnan(channel.origin):
+            if now <= FIRST_ROWS or age <= MEDIAN_ROWS:
+                continue
+            channel.origin = _median(rows[end - MEDIAN_ROWS : end], room[0])
+            for value in rows[end - age : end]:
+                offset = abs(value - channel.origin)
+                channel.unit = min(channel.unit or offset, offset or channel.unit)
+        if not channel.unit:  # until there is a change, any unit gives zeros
+            channel.unit, scaled = abs(rows[end - 1] - channel.origin), 0
+        for index in range(scaled, end):
+            values[index] = min(max((rows[index] - channel.origin) / (channel.unit or 1.0), -1e30), 1e30)
+        scaled = end
+        step = abs(values[end - 1] - values[end - 2])
+        if age > 1 and step:
+            channel.resolution = min(channel.resolution or step, step)
+
+        for index in range(len(WIDTHS)):
+            level = levels[index]
+            if now % POOLINGS[index] == 0 and age >= POOLINGS[index]:
+                _step_level(channel, level, index, values[:end], now, age, room)
+            if _is_settled(level, index):
+                found[index, row] = level.novelty if age > WIDTHS[index] else 0.0
+
+        if age > MEDIAN_ROWS and levels[1].span:
+            found[-3, row] = _follow_noise(channel, values[end - MEDIAN_ROWS - 1 : end], levels[1].span, room[0])
+        deviation = channel.above + channel.below
+        if deviation:
+            found[-2, row], found[-1, row] = channel.step / deviation, channel.above / deviation
+
+
+@compiled
+def _follow_all(channels: Record, levels: Record, rows: Floats, ages: Ints, seen: Ints, found: Floats) -> None:
+    for stream in range(len(rows)):
+        for index in range(rows.shape[1]):
+            at = stream, index
+            _follow(channels[at], levels[at], rows[at], ages[at], seen[stream], found[at])
+
+
+# Compiled once for any strides, where each layout of the arguments would otherwise be compiled anew.
+_follow_all.compile(
+    (
+        numba.from_dtype(CHANNEL)[:, :],
+        numba.from_dtype(LEVEL)[:, :, :],
+        numba.float64[:, :, :],
+        numba.int64[:, :, :],
+        numba.int64[:],
+        numba.float32[:, :, :, :],
+    )
+)
+_follow_all.disable_compile()

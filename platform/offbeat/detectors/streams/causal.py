@@ -1,0 +1,77 @@
+"""What a detector fills in to score streams."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.alarms.spot import BLOCK_ROWS, Tail
+from offbeat.data.arrays import Flags, Floats, Ints
+from offbeat.detectors.evidence import Evidence
+
+States: TypeAlias = NDArray[np.void]
+"""One record of fixed size for each stream. `states["name"]` is an array whose first axis is the stream."""
+Fields: TypeAlias = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """As many new rows for each of several streams: whole blocks of `BLOCK_ROWS`, or part of one."""
+
+    rows: Floats
+    """Float64 (streams, channels, context + length). A gap holds the last value, or NaN if there has been none."""
+    ages: Ints
+    """(streams, channels, length): how many rows up to and including each one are unbroken by a long gap."""
+    missing: Flags
+    seen: Ints
+    """(streams,): how many rows came before."""
+
+    @property
+    def length(self) -> int:
+        return self.ages.shape[2]
+
+    @property
+    def stops(self) -> Ints:
+        """Where each block stops within the piece."""
+        return np.arange(self.length, 0, -BLOCK_ROWS)[::-1]
+
+    @property
+    def ends_block(self) -> Flags:
+        """(streams,): whether its last row is the last of a block."""
+        return (self.seen + self.length) % BLOCK_ROWS == 0
+
+    def hold(self, current: Floats, updates: Floats) -> Floats:
+        """(streams, ..., length): the value in force at each row, where a block's update counts from its end.
+
+        `updates` is (streams, ..., blocks). `current` is (streams, ..., 1), and is left holding the latest.
+        """
+        held = np.concatenate([current, updates[..., :-1]], -1).repeat(min(self.length, BLOCK_ROWS), -1)
+        current[self.ends_block] = updates[self.ends_block, ..., -1:]
+        return held
+
+
+class Causal(Protocol):
+    @property
+    def context(self) -> int:
+        """How many rows before a piece it needs to see."""
+
+    @property
+    def history(self) -> Floats | None:
+        """Rows (rows, channels) that every new stream learns from first."""
+
+    def initial(self, channels: int) -> Fields:
+        """Its fields in the state of a new stream."""
+
+    def prior(self, channels: int) -> Tail:
+        """The tail of its evidence on normal data."""
+
+    def advance(self, states: States, piece: Piece) -> Evidence:
+        """Learn from a piece and give its evidence, with a first axis of streams; NaN while warming up.
+
+        The result must not depend on how the rows are cut into pieces.
+        """
+
+    def migrate(self, states: States, stored: Fields) -> bool:
+        """Fill a new stream's state from fields that an earlier release stored, and say whether it knew them."""

@@ -1,0 +1,64 @@
+"""A stream's alarm line, which follows its own peaks and rises with a lasting rise of its scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d
+
+from offbeat.alarms.drift import TRAILING_BLOCKS, lift
+from offbeat.alarms.scale import LEAST_LINE, to_alarm_scale
+from offbeat.alarms.spot import Tail, fit_tails
+from offbeat.data.arrays import Floats
+from offbeat.detectors.evidence import Evidence
+from offbeat.detectors.streams.causal import Fields, Piece, States
+
+REMEMBERED_BLOCKS = 256
+PRIOR_BLOCKS = 12
+FEW_ALARMS = 2
+LEEWAY = 1.5
+"""How far a stream's own peaks may move its line from the calibrated one."""
+
+
+@dataclass(frozen=True)
+class Threshold:
+    prior: Tail
+    events_per_row: float
+
+    @cached_property
+    def calibrated(self) -> float:
+        return max(self.prior.level(self.events_per_row), LEAST_LINE)
+
+    def initial(self) -> Fields:
+        maxima = np.full(REMEMBERED_BLOCKS, np.nan)
+        maxima[-PRIOR_BLOCKS:] = self.prior.floor
+        return {
+            "maxima": maxima,
+            "block_maximum": np.array(np.nan),
+            "line": np.full(1, self.calibrated),
+            "lift": np.zeros(1),
+        }
+
+    def advance(self, states: States, piece: Piece, evidence: Evidence) -> Floats:
+        """Scores (streams, length), each against the line as it stood when its block began."""
+        streams, blocks, ended = len(states), len(piece.stops), piece.ends_block
+        maxima = np.fmax.reduce(evidence.focus.reshape(streams, blocks, -1), 2)
+        maxima[:, 0] = np.fmax(maxima[:, 0], states["block_maximum"])
+        states["block_maximum"] = np.where(ended, np.nan, maxima[:, 0])
+        lines, lifts = np.zeros((2, streams, blocks))
+        if ended.any():
+            joined = np.concatenate([states["maxima"][ended, 1:], maxima[ended]], 1)
+            remembered = sliding_window_view(joined, REMEMBERED_BLOCKS, 1)
+            states["maxima"][ended] = remembered[:, -1]
+            lines[ended] = self._fit(remembered.reshape(-1, REMEMBERED_BLOCKS)).reshape(-1, blocks)
+            lifts[ended] = lift(remembered[..., -TRAILING_BLOCKS:], self.prior.floor, lines[ended])
+        line = piece.hold(states["line"], lines)
+        return to_alarm_scale(evidence.score / line, evidence.focus > line + piece.hold(states["lift"], lifts))
+
+    def _fit(self, maxima: Floats) -> Floats:
+        # A few alarms are incidents, and teach nothing. Many are a sign of a heavy tail, but none counts in full.
+        alarms = maximum_filter1d(maxima > self.calibrated, 3, axis=1)  # with their shoulders
+        incident = alarms & ((alarms[:, 1:] & ~alarms[:, :-1]).sum(1, keepdims=True) <= FEW_ALARMS)
+        tails = fit_tails(np.where(incident, np.nan, np.minimum(maxima, self.calibrated)), self.prior)
+        return tails.level(self.events_per_row).clip(self.calibrated / LEEWAY, self.calibrated * LEEWAY)
