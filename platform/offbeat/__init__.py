@@ -1,5 +1,6 @@
 """Find incidents in time series, with no labels and no training."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "create", "detect", "load"]
+
+# Torch's idle threads spin so long by default that training takes tens of times longer on a busy machine.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Resolved on first use, so that `import offbeat` does not pay for torch.
 _HOMES = {

@@ -62,6 +62,13 @@ def test_a_fitted_model_remembers_its_counters(run):
         assert all(event["channels"][0] != "a" for event in events)
 
 
+def test_one_setting_on_the_command_line_keeps_the_config_files_others(run, tmp_path):
+    (tmp_path / "fit.yaml").write_text("out: model\nset: {seed: 1, steps: 7}")
+    run("fit in.csv --config fit.yaml --set seed=2")
+    settings = json.loads((tmp_path / "model/config.json").read_text())["settings"]
+    assert (settings["seed"], settings["steps"]) == (2, 7)
+
+
 def test_a_finetuned_model_scores_other_channels(run):
     run("finetune in.csv --set steps=4 --set batch_size=4 --out tuned")
     assert "1 event" in run("detect in.csv --model tuned --channel c").out

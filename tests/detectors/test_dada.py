@@ -13,6 +13,7 @@ from offbeat.detectors.dada.descriptors import windows_of
 from offbeat.detectors.dada.feed import Segments, WindowFeed
 from offbeat.detectors.dada.layers import AdaptiveBottlenecks, echo_residuals
 from offbeat.detectors.dada.network import DadaNetwork
+from offbeat.detectors.dada.points import interpolation_residuals
 from offbeat.detectors.folder import SHIPPED
 from offbeat.detectors.training import Trainer
 from offbeat.pipeline.fit import finetune, for_finetuning
@@ -168,3 +169,26 @@ def test_the_echo_of_a_repeating_pattern_is_zero_except_at_a_spike():
     residuals = echo_residuals(values.view(1, -1, 8)).flatten()
     assert residuals.argmax() == 100
     assert residuals[140:230].max() < 1e-4
+
+
+def test_interpolation_residuals_are_as_small_as_a_regression_on_both_sides_leaves():
+    values = sines(4000, 1, period=23) + sines(4000, 1, period=9, noise=0)
+    windows = np.lib.stride_tricks.sliding_window_view(values[:, 0], 51)
+    around, middle = np.delete(windows, 25, 1), windows[:, 25]
+    naive = middle - around @ np.linalg.lstsq(around, middle)[0]
+    found = interpolation_residuals(values.T.astype(np.float32))[0, 25:-25]
+    assert np.corrcoef(found, naive)[0, 1] > 0.9
+    assert found.std() == pytest.approx(naive.std(), rel=0.15)
+
+
+def test_spikes_smaller_than_the_seasons_swing_are_the_highest_rows():
+    values = sum(sines(1700, 1, period=period, noise=0) for period in (12, 24, 168)) + sines(1700, 1, period=1e9)
+    rows = [300, 611, 905, 1250, 1502]
+    assert sorted(offbeat.load().decision_function(spiked(values, *rows, size=0.9)).argsort()[-5:]) == rows
+
+
+def test_frequent_outliers_in_noise_outrank_their_neighbours():
+    rng = np.random.default_rng(0)
+    values, outliers = rng.normal(size=3000), rng.random(3000) < 0.04
+    values[outliers] += rng.choice([-8, 8], outliers.sum())
+    assert outliers[offbeat.load().decision_function(values).argsort()[-outliers.sum() :]].mean() > 0.8

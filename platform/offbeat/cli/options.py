@@ -24,8 +24,18 @@ OptionalWorkers = Annotated[
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads per worker. Default: its share of the CPUs.")]
 Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder. Default: the shipped DADA.")]
 Preset = Annotated[str, typer.Option(help="The named settings to start from: default, paper or debug.")]
+
+
+def _after_the_files(context: typer.Context, parameter: typer.CallbackParam, given: list[str] | None) -> list[str]:
+    """One `--set` overrides one setting of `--config`, where it would otherwise replace them all."""
+    return [*((context.default_map or {}).get(parameter.name or "") or []), *(given or [])]
+
+
 Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Override one setting; may be repeated.")
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", callback=_after_the_files, help="Override one setting; may be repeated."
+    ),
 ]
 
 

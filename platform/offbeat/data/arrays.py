@@ -62,7 +62,6 @@ def interpolate_gaps(channel: Floats) -> Floats:
 
 def runs(flags: Flags, gap: int = 0) -> tuple[Ints, Ints]:
     """The start and the stop (exclusive) of each run of true values, joining runs up to `gap` rows apart."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    starts, stops = edges[::2], edges[1::2]
-    opens = np.append(True, starts[1:] - stops[:-1] > gap)[: len(starts)]
-    return starts[opens], stops[np.roll(opens, -1)]
+    (rows,) = flags.nonzero()
+    (breaks,) = (rows[1:] - rows[:-1] > gap + 1).nonzero()
+    return np.concatenate([rows[:1], rows[breaks + 1]]), np.concatenate([rows[breaks], rows[-1:]]) + 1

@@ -26,7 +26,7 @@ from offbeat.pipeline.groups import in_groups
 from offbeat.pipeline.result import Result, Scored
 
 GROUP_POINTS = 2**21
-LEAST_POINTS = 2**10
+LEAST_ROWS = 2**10
 """A stream's state takes room however few its rows, so each channel counts for at least this many."""
 
 
@@ -89,7 +89,7 @@ def score_table(table: Table, detector: Detector, rules: Rules, causal: bool = F
 
 def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal: bool = False) -> list[Scored]:
     scored = []
-    for group in in_groups(series, _weight, GROUP_POINTS):
+    for group in in_groups(series, _size, GROUP_POINTS):
         rates = [rules.budget.per_row(one.step) for one in group]
         rules.min_rows(group[0].step)  # a duration without timestamps is refused even if no event comes
         rows = [one.frame if detector.channels else one.values for one in group]  # names cost time, so only if needed
@@ -98,8 +98,8 @@ def score_all(series: Sequence[Series], detector: Detector, rules: Rules, causal
     return scored
 
 
-def _weight(series: Series) -> int:
-    return max(len(series.values), LEAST_POINTS) * len(series.channels)
+def _size(series: Series) -> int:
+    return max(len(series.values), LEAST_ROWS) * len(series.channels)
 
 
 def _replay(detector: Detector, group: list[Series], rates: list[float]) -> list[Assessment]:

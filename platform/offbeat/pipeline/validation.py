@@ -1,6 +1,7 @@
 """What a sweep trains on and is judged by."""
 
 import hashlib
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +20,9 @@ HELD_BACK_SHARE = 0.4
 MIN_ROWS = 320
 INJECTED_ROWS = 12_000
 """Copies of the held-back rows, each with other anomalies, add up to about this many."""
+INJECTED_POINTS = 2**20
+"""With many channels, there are fewer copies."""
+MOST_COPIES = 12
 STRETCH_ROWS = 1000
 
 
@@ -47,7 +51,8 @@ class Validation:
                 )
             return replace(validation, labels=[labels[boundary:]])
         rng = np.random.default_rng(0)
-        copies = [_inject(held_back, rng) for _ in range(min(-(-INJECTED_ROWS // len(held_back)), 12))]
+        wanted = min(INJECTED_ROWS / len(held_back), max(INJECTED_POINTS / held_back.size, 2), MOST_COPIES)
+        copies = [_inject(held_back, rng) for _ in range(math.ceil(wanted))]
         if not (copies := [copy for copy in copies if copy[1].any()]):
             raise InputError("The last rows are constant, so no anomaly can be injected into them. Give other data.")
         return replace(validation, series=[values for values, _ in copies], labels=[marks for _, marks in copies])

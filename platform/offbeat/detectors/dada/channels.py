@@ -1,11 +1,13 @@
 """Choose the channels of a series that are worth scoring, and bring them to a common size."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from offbeat.data.arrays import Floats, Ints, interpolate_gaps
+from offbeat.data.arrays import Flags, Floats, Ints, interpolate_gaps
 from offbeat.detectors.scaling import centre_and_range, filled, tame, unskew
 
 GLITCH = 4.7
@@ -30,24 +32,42 @@ class Channels:
     unfamiliar: Floats
 
 
-def prepare(values: Floats, history: Floats | None) -> Channels:
-    known = 0 if history is None else len(history)
-    columns: list[int] = []
-    switches: list[int] = []
-    tamed = np.empty((values.shape[1], known + len(values)), np.float32)
+def prepare(series: Sequence[Floats], history: Floats | None) -> list[Channels]:
+    """For each of several (rows, channels). Those of one shape are tamed together, which suits many short ones."""
+    by_shape: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for index, values in enumerate(series):
+        by_shape[values.shape].append(index)
+    known, prepared = 0 if history is None else len(history), {}
+    for (_, count), members in by_shape.items():
+        values = np.hstack([series[index] for index in members]) if len(members) > 1 else series[members[0]]
+        tamed, varying, binary = _tame(values, None if history is None else np.tile(history, len(members)))
+        for place, index in enumerate(members):
+            own = slice(place * count, (place + 1) * count)
+            prepared[index] = _choose(tamed[own], varying[own], binary[own], known)
+    return [prepared[index] for index in range(len(series))]
+
+
+def _tame(values: Floats, history: Floats | None) -> tuple[Floats, Flags, Flags]:
+    """(channels, history's rows + rows); which channels vary; and which hold only 0 and 1."""
+    wholes = [part for part in (history, values) if part is not None]
+    tamed = np.empty((values.shape[1], sum(map(len, wholes))), np.float32)
+    varying, binary = np.empty((2, len(tamed)), bool)
     step = max(1, 2**20 // tamed.shape[1])
-    for first in range(0, values.shape[1], step):
-        parts = [part[:, first : first + step].T for part in (history, values) if part is not None]
+    for some in (slice(first, first + step) for first in range(0, len(tamed), step)):
+        parts = [whole[:, some].T for whole in wholes]
         channels = np.concatenate([filled(part) for part in parts], 1)
         present = np.logical_and.reduce([~np.isnan(part).all(1) for part in parts])
-        varying = present & (np.ptp(channels, axis=1) > 0)
-        binary = ((channels == 0) | (channels == 1)).all(1)
+        varying[some] = present & (np.ptp(channels, axis=1) > 0)
+        binary[some] = ((channels == 0) | (channels == 1)).all(1)
         unskew(channels)
-        tamed[first : first + step] = tame(channels, *centre_and_range(channels))
-        columns += (first + np.flatnonzero(varying)).tolist()
-        switches += (first + np.flatnonzero(varying & binary)).tolist()
-    if are_commands(len(switches), len(columns) - len(switches)):
-        columns = sorted(set(columns) - set(switches))
+        tamed[some] = tame(channels, *centre_and_range(channels))
+    return tamed, varying, binary
+
+
+def _choose(tamed: Floats, varying: Flags, binary: Flags, known: int) -> Channels:
+    measurements = varying & ~binary
+    commands = are_commands(np.count_nonzero(varying & binary), np.count_nonzero(measurements))
+    columns = np.flatnonzero(measurements if commands else varying).tolist()
     tamed = tamed[columns] if len(columns) < len(tamed) else tamed
     now = tamed[:, known:]
     room = (np.zeros(now.shape, np.float32) for _ in range(3))

@@ -66,7 +66,8 @@ class AttentionBlock(nn.Module):
         query, key, value = (
             self.project(self.before_attention(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         )
-        if self.training and tokens.is_cpu:  # the fused kernel's backward pass is several times slower there
+        # On a CPU, the fused kernel is the slower in its backward pass, and in bfloat16.
+        if tokens.is_cpu and (self.training or query.dtype == torch.bfloat16):
             attended = (query * HEAD_WIDTH**-0.5 @ key.mT).softmax(-1) @ value
         else:
             attended = functional.scaled_dot_product_attention(query, key, value)

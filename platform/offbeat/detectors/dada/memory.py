@@ -10,7 +10,7 @@ from torch import Tensor
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.descriptors import Windows, windows_of
 from offbeat.detectors.dada.neighbours import GROUPS, nearest_distances, own_blocks, spread_evenly
-from offbeat.detectors.scaling import quantiles
+from offbeat.detectors.scaling import quantiles, soften
 
 OVERLAP = 4
 """Queries start every quarter of a width."""
@@ -35,7 +35,7 @@ class Novelty(NamedTuple):
 
     overall: dict[int, Floats]
     within: dict[int, Floats]
-    """Without what only the history finds new."""
+    """Without what only the history finds new; empty if there is no history."""
 
 
 def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype) -> Novelty:
@@ -48,18 +48,19 @@ def novelty(values: Tensor, history: Tensor | None, widths: Sequence[int], dtype
         parts = []
         if windows.width in own_widths:
             distances = _distances(windows, windows, dtype)
-            parts.append(contrast(distances, *_usual(distances)))
+            parts.append(_contrast(distances, *_usual(distances)))
         if windows.width in past_widths:
             earlier = next(past)
-            parts.append(contrast(_distances(windows, earlier, dtype), *_usual(_distances(earlier, earlier, dtype))))
+            parts.append(_contrast(_distances(windows, earlier, dtype), *_usual(_distances(earlier, earlier, dtype))))
         overall = found.overall[windows.width] = (parts[0] + HISTORY_SHARE * (parts[-1] - parts[0])).sum(0)
-        found.within[windows.width] = np.minimum(overall, parts[0].sum(0) * (windows.width in own_widths))
+        if history is not None:
+            found.within[windows.width] = np.minimum(overall, parts[0].sum(0) * (windows.width in own_widths))
     return found
 
 
-def contrast(distances: Floats, usual: Floats, spread: Floats) -> Floats:
+def _contrast(distances: Floats, usual: Floats, spread: Floats) -> Floats:
     """Distances in units of their normal spread. The floors ask for a change that is large in absolute terms too."""
-    return KNEE * np.arcsinh((distances - usual) / (KNEE * (spread + RELATIVE_SPREAD * usual + LEAST_SPREAD)))
+    return soften((distances - usual) / (spread + RELATIVE_SPREAD * usual + LEAST_SPREAD), KNEE)
 
 
 def _usual(distances: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ import torch
 
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.channels import Channels, prepare
-from offbeat.detectors.dada.fusion import fuse, unfamiliarity
+from offbeat.detectors.dada.fusion import fuse
 from offbeat.detectors.dada.memory import novelty
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.relations import broken_relations, departure
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 def score_series(network: DadaNetwork, series: Sequence[Floats], history: Floats | None) -> list[Evidence]:
     """Evidence for each of several (rows, channels), which does not depend on the others."""
-    prepared = [prepare(values, history) for values in series]
+    prepared = prepare(series, history)
     batches = list(_batches(prepared))
     run_on_cores([partial(_score_batch, network, batch) for batch in batches])
     return [_combine(channels, values) for channels, values in zip(prepared, series, strict=True)]
@@ -70,7 +70,6 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
     pasts = [piece.owner.history[piece.channel] for piece in pieces if piece.owner.history is not None]
     tensor = torch.from_numpy(values).to(device)
     history = torch.from_numpy(np.stack(pasts)).to(device) if pasts else None
-    unfamiliar = None
     if config.memory_widths:
         dtype = compute_dtype(config.precision, device)
         # These two share the cores when there is only one batch; inside the pool they run in turn.
@@ -78,12 +77,10 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
             partial(network_evidence, network, tensor),
             partial(novelty, tensor, history, config.memory_widths, dtype),
         ]
-        evidence, memory = run_on_cores(jobs)
-        broad, placed = fuse(values, evidence, memory.overall)
-        if pasts:
-            placed, unfamiliar = fuse(values, evidence, memory.within)[1], unfamiliarity(memory, values.shape[1])
+        broad, placed, unfamiliar = fuse(values, *run_on_cores(jobs))
     else:
-        broad = placed = run_on_cores([partial(network_evidence, network, tensor)])[0]
+        broad = placed = network_evidence(network, tensor)
+        unfamiliar = None
     for index, (owner, channel, start, _, kept) in enumerate(pieces):
         inner = slice(kept.start - start, kept.stop - start)
         owner.broad[channel, kept], owner.placed[channel, kept] = broad[index, inner], placed[index, inner]

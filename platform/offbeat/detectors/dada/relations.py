@@ -4,13 +4,14 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from offbeat.data.arrays import Floats
-from offbeat.detectors.scaling import quantiles
+from offbeat.detectors.scaling import quantiles, soften
 
 RIDGE = 0.02
 """Added to the correlations, so that copies and sums of channels are harmless."""
 SAMPLE_ROWS = 50_000
 DRIFT_WIDTHS = (1, 16, 64)
 MARGIN = 4.0
+KNEE = 4.0
 
 
 def broken_relations(values: Floats, reference: Floats) -> Floats:
@@ -22,7 +23,7 @@ def broken_relations(values: Floats, reference: Floats) -> Floats:
     (high,) = quantiles(surprise, [0.98], most=4000)
     surprise /= np.maximum(high / 2.3, 1)
     surprise -= np.abs(standard, out=standard) + MARGIN
-    return 4 * np.arcsinh(surprise.clip(0, out=surprise) / 4)
+    return soften(surprise.clip(0, out=surprise), KNEE)
 
 
 def departure(values: Floats, history: Floats) -> Floats:
@@ -37,7 +38,7 @@ def departure(values: Floats, history: Floats) -> Floats:
             for offsets in (now - centre, past - centre)
         )
         usual, high = quantiles(own, [0.5, 0.9])
-        total += 4 * np.arcsinh((distance - usual) / (high - usual + 0.1) / 4)
+        total += soften((distance - usual) / (high - usual + 0.1), KNEE)
     return total / len(DRIFT_WIDTHS)
 
 

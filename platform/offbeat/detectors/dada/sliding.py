@@ -11,7 +11,7 @@ from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.hardware import autocast
 
-OVERLAP_SHARE = 0.25
+OVERLAP_SHARE = 0.125
 FEWEST_POOLED_ROWS = 100
 BATCH_POINTS = 2**14
 
