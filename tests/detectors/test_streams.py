@@ -112,6 +112,15 @@ def test_dada_finds_a_spike_on_the_new_level():
     assert count_alarms(flags) == 2
 
 
+@pytest.mark.parametrize(("factor", "offset"), [(1, 1e5), (1e4, 0)])
+def test_an_old_stream_learns_a_wholly_new_level_or_size(factor, offset):
+    values = spiked(sines(24_000, 1), 23_500)
+    values[12_000:] = values[12_000:] * factor + offset
+    scores = replay(offbeat.load(), values)
+    assert np.median(scores[22_000:]) < 0.5
+    assert scores[23_500] > 1
+
+
 def test_a_huge_spike_does_not_deafen_dada():
     values = spiked(spiked(sines(channels=1), 700, size=1e6), 760, 1200, size=1)
     assert (replay(offbeat.load(), values)[[700, 760, 1200]] > 1).all()

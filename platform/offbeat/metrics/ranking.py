@@ -1,7 +1,7 @@
 """Measures of how well scores rank labelled rows, with no threshold."""
 
 import numpy as np
-from scipy import signal, stats
+from scipy import ndimage, signal, stats
 
 from offbeat.data.arrays import Flags, Floats, Ints, runs
 
@@ -33,15 +33,18 @@ def vus(labels: Flags, scores: Floats, buffer: int) -> tuple[float, float]:
     starts, stops = runs(labels)
     flagged, inside = passed(level), passed(level[labels])
     nearby, distances = _neighbourhood(labels, starts, stops, buffer // 2)
+    # Each margin looks only at the rows in and near events, however long the series is.
+    close = np.sort(np.concatenate([nearby, np.flatnonzero(labels)]))
+    close_levels, labelled = np.append(level[close], 0), labels.sum()
     areas = []
     for margin in range(buffer + 1):
         reach = margin // 2
         credit = np.where(distances <= reach, np.sqrt((1 - distances / max(margin, 1)).clip(0)), 0).sum(0).clip(max=1)
         partial = passed(level[nearby], credit)
         opens = np.append(True, starts[1:] - stops[:-1] >= 2 * reach)
-        bounds = np.stack([starts[opens] - reach, stops[np.roll(opens, -1)] + reach], 1).clip(0, count)
-        first_seen = np.minimum.reduceat(np.append(level, 0), bounds.ravel())[::2]
-        true, positives = inside + partial, labels.sum() + partial / 2
+        bounds = np.stack([starts[opens] - reach, stops[np.roll(opens, -1)] + reach], 1)
+        first_seen = np.minimum.reduceat(close_levels, np.searchsorted(close, bounds.ravel()))[::2]
+        true, positives = inside + partial, labelled + partial / 2
         recall = (true / positives).clip(max=1) * passed(first_seen) / len(bounds)
         areas.append(_areas(recall, true / flagged, (flagged - true) / (count - positives).clip(1e-9)))
     precision_area, roc_area = np.mean(areas, 0)
@@ -70,12 +73,10 @@ def _neighbourhood(labels: Flags, starts: Ints, stops: Ints, reach: int) -> tupl
 
     Two neighbours already earn full credit, so further ones cannot matter.
     """
-    rows = np.flatnonzero(~labels)
+    rows = np.flatnonzero(ndimage.maximum_filter1d(labels, 2 * reach + 1) & ~labels)
     ahead = np.searchsorted(starts, rows) + np.arange(2)[:, None]
     later, earlier = np.append(starts, [np.inf] * 2), np.append([-np.inf] * 2, stops - 1)
-    distances = np.concatenate([later[ahead] - rows, rows - earlier[ahead]])
-    near = distances.min(0) <= reach
-    return rows[near], distances[:, near]
+    return rows, np.concatenate([later[ahead] - rows, rows - earlier[ahead]])
 
 
 def _areas(recall: Floats, precision: Floats, fallout: Floats) -> tuple[float, float]:

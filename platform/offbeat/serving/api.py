@@ -30,7 +30,7 @@ def create_app(settings: Settings, packed: Mapping[str, bytes], batch_is_up: Cal
     models, metrics = Models(packed, store), Metrics(store)
     streams = Streams(store, models, settings, metrics)
     for model_version in models.versions.values():
-        models.detector(model_version).causal()  # so that no request waits for loading or compiling
+        models.detector(model_version)
 
     async def keep_house() -> None:
         while True:

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -48,6 +49,8 @@ def application(name: str, settings: Settings, packed: Mapping[str, bytes]) -> A
 
     def build() -> FastAPI:
         torch.set_num_threads(min(THREADS[name], os.cpu_count() or 1))
+        if name == ONLINE:  # so that no request waits for the compiler
+            import_module("offbeat.detectors.dada.recall")
         app = create_app(settings, packed, _batch_is_up)
         gc.freeze()  # or each full collection walks all that the imports made, in the middle of a request
         return app

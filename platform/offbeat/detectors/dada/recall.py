@@ -34,7 +34,7 @@ HORIZON = 8192
 DELAY = 64
 """A window serves as a reference only after this many rows, so that an incident does not vouch for itself."""
 ABSURD_DISTANCE = 200.0
-GLITCH_ROWS = 16
+GLITCH_ROWS = 8
 FIRST_ROWS = 32
 """These are passed over: only after them is it known whether a channel is a counter."""
 
@@ -47,29 +47,36 @@ ADAPTATION_ROWS = 4096
 SETTLING_ROWS = 24
 MEDIAN_ROWS = 15
 FAR = 1e200
+"""Stands for infinity, as the distance to a window that may not be used."""
 
 LEVEL = np.dtype(
     [
         ("trace", "f8", TRACE + CELLS - 1),
-        ("sizes", "f8", TRACE),  # of the window that ends at each cell; negative if it is not whole
-        ("cells", "i8"),
+        ("sizes", "f8", TRACE),  # the deviation of the window that ends at each cell; negative if it is not whole
+        ("cells", "i8"),  # how many the trace has taken in all
         ("bank", "f4", (STATISTICS, BANK)),
-        ("stored_at", "i8", BANK),
-        ("offered", "i8"),
-        ("stored", "i8"),
+        ("stored_at", "i8", BANK),  # rows
+        ("offered", "i8"),  # how many windows the bank was offered
+        ("stored", "i8"),  # and how many it took
         ("weights", "f8", STATISTICS),
-        ("span", "f8"),
-        ("usual", "f8", 3),
+        ("span", "f8"),  # of a large window
+        ("usual", "f8", 3),  # each descriptor's distance
         ("spread", "f8", 3),
-        ("measured", "i8"),
-        ("novelty", "f8"),
+        ("measured", "i8"),  # how many windows are behind those two
+        ("absurd_rows", "i8"),
+        ("novelty", "f8"),  # of the latest window
     ],
     align=True,
 )
 CHANNEL = np.dtype(
     [
-        *((name, "f8") for name in ("origin", "unit", "resolution", "above", "below", "step")),
-        *((name, "i8") for name in ("rows", "absurd_rows")),
+        ("origin", "f8"),  # with the unit, it keeps the bank within float32
+        ("unit", "f8"),
+        ("resolution", "f8"),  # the smallest step so far
+        ("above", "f8"),  # the usual deviation from the recent median, upwards
+        ("below", "f8"),
+        ("step", "f8"),
+        ("rows", "i8"),  # how many are behind those three
     ],
     align=True,
 )
@@ -273,16 +280,15 @@ def _adapt(level: Record, distances: Distances, pooling: int, settled: bool) -> 
 
 
 @compiled
-def _is_glitch(channel: Record, level: Record, distance: float, narrowest: bool) -> bool:
+def _is_glitch(level: Record, index: int, distance: float, resolution: float) -> bool:
     """One absurd reading would set the scale of all that follows. It counts only if it lasts, or all was constant."""
-    absurd = distance > ABSURD_DISTANCE and level.span > channel.resolution / 2
-    if narrowest:
-        channel.absurd_rows = channel.absurd_rows + 1 if absurd else 0
-    return absurd and channel.absurd_rows <= GLITCH_ROWS
+    absurd = distance > ABSURD_DISTANCE and level.span > resolution / 2
+    level.absurd_rows = level.absurd_rows + POOLINGS[index] if absurd else 0
+    return absurd and level.absurd_rows <= WIDTHS[index] + POOLINGS[index] + GLITCH_ROWS
 
 
 @compiled
-def _step_level(channel: Record, level: Record, index: int, values: Floats, now: int, age: int, room: Floats) -> None:
+def _step_level(level: Record, index: int, values: Floats, now: int, age: int, resolution: float, room: Floats) -> None:
     """Take in the cell that ends with the last of `values`."""
     width, pooling = WIDTHS[index], POOLINGS[index]
     query, statistics = room[3, :CELLS], room[4, :STATISTICS]
@@ -298,10 +304,10 @@ def _step_level(channel: Record, level: Record, index: int, values: Floats, now:
     measured, settled = not np.isnan(distances[0] + plain), _is_settled(level, index)
     if measured and settled:
         level.novelty = _novelty(level, distances)
-    if not _is_glitch(channel, level, distances[0], index == 0):
+    if not _is_glitch(level, index, distances[0], resolution):
         if measured:
             _adapt(level, distances, pooling, settled)
-        _remember(level, statistics, now, pooling, channel.resolution)
+        _remember(level, statistics, now, pooling, resolution)
 
 
 @compiled
@@ -330,7 +336,18 @@ def _follow_noise(channel: Record, values: Floats, span: float, room: Floats) ->
 
 
 @compiled
+def _anchor(channel: Record, values: Floats, room: Floats) -> None:
+    """Take the median as the origin, and the least distance from it as the unit, so that a glitch sets neither."""
+    channel.origin = _median(values[-MEDIAN_ROWS:], room)
+    for value in values:
+        offset = abs(value - channel.origin)
+        if offset and (offset < channel.unit or not channel.unit):
+            channel.unit = offset
+
+
+@compiled
 def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int, found: Floats) -> None:
+    """One channel's rows in turn. `found` takes the fields of `Recalled`, one after another."""
     context = len(rows) - len(ages)
     values, room = np.zeros(len(rows)), np.empty((5, TRACE))  # room for all that would be allocated on each row
     scaled = 0
@@ -339,10 +356,7 @@ def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int
         if np.isnan(channel.origin):
             if now <= FIRST_ROWS or age <= MEDIAN_ROWS:
                 continue
-            channel.origin = _median(rows[end - MEDIAN_ROWS : end], room[0])
-            for value in rows[end - age : end]:
-                offset = abs(value - channel.origin)
-                channel.unit = min(channel.unit or offset, offset or channel.unit)
+            _anchor(channel, rows[end - age : end], room[0])
         if not channel.unit:  # until there is a change, any unit gives zeros
             channel.unit, scaled = abs(rows[end - 1] - channel.origin), 0
         for index in range(scaled, end):
@@ -355,7 +369,7 @@ def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int
         for index in range(len(WIDTHS)):
             level = levels[index]
             if now % POOLINGS[index] == 0 and age >= POOLINGS[index]:
-                _step_level(channel, level, index, values[:end], now, age, room)
+                _step_level(level, index, values[:end], now, age, channel.resolution, room)
             if _is_settled(level, index):
                 found[index, row] = level.novelty if age > WIDTHS[index] else 0.0
 
