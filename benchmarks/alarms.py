@@ -21,6 +21,7 @@ CLEAN = {
     "skewed": lambda rng, rows: rng.lognormal(0, rng.uniform(0.5, 1), rows),
     "autocorrelated": lambda rng, rows: lfilter([1], [1, -rng.uniform(0.8, 0.99)], rng.normal(size=rows)),
     "counts": lambda rng, rows: rng.poisson(10 ** rng.uniform(-0.5, 1.5), rows).astype(float),
+    "scheduled jobs": lambda rng, rows: (np.arange(rows) % rng.choice([30, 60, 288]) == 7) + rng.normal(0, 0.05, rows),
 }
 LENGTHS = (500, 5000, 100_000)
 

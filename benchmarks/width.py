@@ -133,8 +133,9 @@ def measure(interface, paths):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("interfaces", nargs="*", default=["library", "command_line", "http", "ray_job"])
-wanted = parser.parse_args().interfaces
+names = [interface.__name__ for interface in (library, command_line, http, ray_job)]
+parser.add_argument("--only", nargs="+", choices=names, default=names)
+wanted = parser.parse_args().only
 offbeat.detect(telemetry(2000), causal=True)  # compiles what streams need
 with tempfile.TemporaryDirectory() as folder:
     paths = {name: write_input(Path(folder, name), *shape) for name, shape in SHAPES.items()}

@@ -28,3 +28,11 @@ def spiked(values, *rows, size=3.0, channel=0):
 def covered(events, row, margin=0):
     """Whether some event of a DataFrame of row numbers holds this row."""
     return bool(((events.start - margin <= row) & (row <= events.end + margin)).any())
+
+
+def noise_with_outliers(rows=3000):
+    """The values, and the 4% of rows that are outliers."""
+    rng = np.random.default_rng(0)
+    values, outliers = rng.normal(size=rows), rng.random(rows) < 0.04
+    values[outliers] += rng.choice([-8, 8], outliers.sum())
+    return values, outliers

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from offbeat.detectors.registry import create, load
     from offbeat.pipeline.detect import detect
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "create", "detect", "load"]
 
 # Torch's idle threads spin so long by default that training takes tens of times longer on a busy machine.

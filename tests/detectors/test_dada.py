@@ -17,7 +17,7 @@ from offbeat.detectors.dada.points import interpolation_residuals
 from offbeat.detectors.folder import SHIPPED
 from offbeat.detectors.training import Trainer
 from offbeat.pipeline.fit import finetune, for_finetuning
-from samples import sines, spiked
+from samples import noise_with_outliers, sines, spiked
 
 SMALL_PAPER = {"width": 32, "layers": 1, "pool": (4, 8, 16)}
 
@@ -188,7 +188,5 @@ def test_spikes_smaller_than_the_seasons_swing_are_the_highest_rows():
 
 
 def test_frequent_outliers_in_noise_outrank_their_neighbours():
-    rng = np.random.default_rng(0)
-    values, outliers = rng.normal(size=3000), rng.random(3000) < 0.04
-    values[outliers] += rng.choice([-8, 8], outliers.sum())
+    values, outliers = noise_with_outliers()
     assert outliers[offbeat.load().decision_function(values).argsort()[-outliers.sum() :]].mean() > 0.8

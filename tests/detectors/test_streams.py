@@ -9,7 +9,7 @@ from offbeat import InputError
 from offbeat.detectors.streams.engine import Arrival, advance
 from offbeat.detectors.streams.stream import engine_for
 from offbeat.metrics.flags import count_alarms
-from samples import frame, sines, spiked
+from samples import frame, noise_with_outliers, sines, spiked
 
 
 def replay(detector, values, chunk=None):
@@ -90,9 +90,7 @@ def test_clean_streams_keep_near_the_budget():
 
 
 def test_frequent_outliers_in_noise_outrank_their_neighbours():
-    rng = np.random.default_rng(0)
-    values, outliers = rng.normal(size=3000), rng.random(3000) < 0.04
-    values[outliers] += rng.choice([-8, 8], outliers.sum())
+    values, outliers = noise_with_outliers()
     scores = replay(offbeat.load(), values)
     assert outliers[500:][np.argsort(-scores[500:])[: outliers[500:].sum()]].mean() > 0.8
 
@@ -124,6 +122,32 @@ def test_an_old_stream_learns_a_wholly_new_level_or_size(factor, offset):
 def test_a_huge_spike_does_not_deafen_dada():
     values = spiked(spiked(sines(channels=1), 700, size=1e6), 760, 1200, size=1)
     assert (replay(offbeat.load(), values)[[700, 760, 1200]] > 1).all()
+
+
+@pytest.mark.parametrize("row", [10, 40, 60])
+def test_a_huge_spike_while_warming_up_does_not_deafen_dada(row):
+    values = spiked(spiked(sines(1100, 1), row, size=1e6), 400, 1000, size=2)
+    assert (replay(offbeat.load(), values)[[400, 1000]] > 1).all()
+
+
+def test_a_channel_that_was_constant_in_the_history_may_start_with_a_gap():
+    values = np.column_stack([spiked(sines(1500, 1), 1400), np.full(1500, 5.0)])
+    values[1000, 1] = np.nan
+    scores = replay(offbeat.load().fit(values[:1000]), values[1000:])
+    assert np.isfinite(scores).all()
+    assert scores[400] > 1
+
+
+def test_a_stream_of_short_bursts_warms_up():
+    rows = np.arange(400)
+    assert np.isfinite(
+        offbeat.load().stream().update(sines(400), 1.7e9 + rows // 12 * 3600 + rows % 12 * 60)[200:]
+    ).all()
+
+
+@pytest.mark.parametrize("values", [np.arange(3000) * 0.1, 1000 + np.arange(3000) * 0.1, np.full(1500, 0.1).cumsum()])
+def test_a_steady_counter_does_not_alarm_on_rounding(values):
+    assert not (replay(offbeat.load(), values) > 1).any()
 
 
 def test_other_weights_give_other_stream_scores():

@@ -58,6 +58,24 @@ def test_false_events_follow_the_budget(kind):
     assert 10 <= sum(count_alarms(one.score > 1) for one in loose) <= 90
 
 
+@pytest.mark.parametrize(("rows", "period"), [(5000, 60), (2016, 288), (4000, 500), (20_000, 1440)])
+@pytest.mark.parametrize("shape", ["pulse", "square", "sawtooth"])
+def test_a_sharp_pattern_that_repeats_is_no_event(rows, period, shape):
+    row, noise = np.arange(rows), np.random.default_rng(0).normal(size=rows)
+    shapes = {
+        "pulse": (row % period == 7) + 0.05 * noise,
+        "square": row // period % 2,
+        "sawtooth": row % period / period + 0.01 * noise,
+    }
+    assert peaks(shapes[shape]) == []
+
+
+def test_a_nightly_job_is_an_event_only_out_of_turn_or_much_larger():
+    values = (np.arange(20_000) % 1440 == 7) + np.random.default_rng(1).normal(0, 0.05, 20_000)
+    values[[5000, 8647]] += 1, 2
+    assert peaks(values) == [5000, 8647]
+
+
 def test_a_budget_in_time_equals_the_same_in_rows():
     table = frame(sines())
     assert offbeat.detect(table, budget="1/day").scores.equals(offbeat.detect(table, budget="1/1440").scores)

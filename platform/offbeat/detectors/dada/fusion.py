@@ -7,7 +7,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.memory import OVERLAP, Novelty
-from offbeat.detectors.dada.points import outliers, spikiness
+from offbeat.detectors.dada.points import interpolation_residuals, lone_spikes, outliers_in_noise, spikiness
 from offbeat.detectors.scaling import soften
 
 HEAD_WEIGHT = 9.0
@@ -43,8 +43,11 @@ def fuse(values: Floats, network: Floats, memory: Novelty) -> Curves:
     unfamiliar = None
     if memory.within:
         placed, unfamiliar = _spread(fine, memory.within)[1], _unfamiliarity(memory, values.shape[1])
-    lone, scattered = outliers(values)
-    return Curves(broad + LONE_WEIGHT * lone + scattered, placed + LONE_ALARM_WEIGHT * lone, unfamiliar)
+    residuals = interpolation_residuals(values)
+    lone = lone_spikes(residuals)
+    return Curves(
+        broad + LONE_WEIGHT * lone + outliers_in_noise(values, residuals), placed + LONE_ALARM_WEIGHT * lone, unfamiliar
+    )
 
 
 def _spread(fine: Floats, memory: dict[int, Floats]) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from offbeat.detectors.dada.fusion import fuse
 from offbeat.detectors.dada.memory import novelty
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.relations import broken_relations, departure
+from offbeat.detectors.dada.schedule import remove_scheduled
 from offbeat.detectors.dada.sliding import network_evidence
 from offbeat.detectors.evidence import Evidence
 from offbeat.detectors.hardware import compute_dtype, run_on_cores
@@ -100,6 +101,7 @@ def _combine(channels: Channels, values: Floats) -> Evidence:
         for curves in (broad, placed):
             curves *= weights
             curves += relations
+    remove_scheduled(placed, [values[:, column] for column in channels.columns])
     if (missing := np.isnan(values).T[channels.columns]).any():
         broad[missing] = placed[missing] = channels.unfamiliar[missing] = 0
     where, evidence = channels.glitches

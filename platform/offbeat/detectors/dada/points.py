@@ -1,5 +1,7 @@
 """Evidence about single rows, which a window averages away. Arrays are (channels, rows), tamed."""
 
+import math
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
@@ -9,6 +11,9 @@ from offbeat.detectors.scaling import quantiles, ramp, soften
 ORDER = 24
 ROWS_PER_COEFFICIENT = 32
 LOCAL_ROWS = 65
+ROUTINE_PEAKS = 16
+"""A size that this many spikes reach is routine."""
+ROUTINE_MARGIN = 1.4
 NORMAL_TAIL = (4.8, 3.8)
 """A residual's 98th percentile over its median, from where lone spikes start to count. Normal noise: 3.4."""
 ROUGH = (0.7, 1.3)
@@ -26,20 +31,26 @@ def spikiness(values: Floats) -> Floats:
     return np.arcsinh((residual / (high + 0.01) - 1).clip(0) / 2)
 
 
-def outliers(values: Floats) -> tuple[Floats, Floats]:
-    """Evidence of lone spikes where the noise is otherwise normal, and of any large value where all is noise."""
-    residual = np.abs(interpolation_residuals(values))
-    usual, large, high, highest = quantiles(residual, [0.5, 0.85, 0.9, 0.98], most=4000)
+def lone_spikes(residuals: Floats) -> Floats:
+    """Single rows far beyond chance, where the noise is otherwise normal and such rows are few."""
+    sizes = np.abs(residuals)
+    usual, high, highest = quantiles(sizes, [0.5, 0.9, 0.98], most=4000)
+    # A spike leaves the same residual on both sides of it, and an edge does not.
+    lopsided = np.pad(np.abs(residuals[:, 2:] - residuals[:, :-2]), ((0, 0), (1, 1)))
+    peaks = (sizes >= maximum_filter1d(sizes, 5, axis=1)) & (lopsided < sizes / 2)
+    deviations = peaks * sizes / (high / 1.645 + 0.001)
+    routine = ROUTINE_MARGIN * np.partition(deviations, -ROUTINE_PEAKS)[:, -ROUTINE_PEAKS, None]
+    beyond = (deviations - routine.clip(math.sqrt(2 * math.log(sizes.shape[1])))).clip(0)
+    return soften(beyond, 2) * ramp(highest / (usual + 1e-9), *NORMAL_TAIL)
 
-    deviations = residual / (high / 1.645 + 0.001)
-    beyond_chance = (deviations - (2 * np.log(values.shape[1]).item()) ** 0.5).clip(0)
-    alone = residual >= maximum_filter1d(residual, 5, axis=1)
-    lone = soften(beyond_chance, 2) * alone * ramp(highest / (usual + 1e-9), *NORMAL_TAIL)
 
+def outliers_in_noise(values: Floats, residuals: Floats) -> Floats:
+    """Any large residual, in a channel that is all noise. There a window says no more than its rows do."""
+    sizes = np.abs(residuals)
+    usual, large = quantiles(sizes, [0.5, 0.85], most=4000)
     local = np.abs(values - uniform_filter1d(values, LOCAL_ROWS, axis=1)).mean(1, keepdims=True)
     roughness = np.abs(np.diff(values)).mean(1, keepdims=True) / (local + 1e-9)
-    scattered = soften(((residual - large) / (large - 0.9 * usual + 0.005)).clip(0), 4) * ramp(roughness, *ROUGH)
-    return lone, scattered
+    return soften(((sizes - large) / (large - 0.9 * usual + 0.005)).clip(0), 4) * ramp(roughness, *ROUGH)
 
 
 def interpolation_residuals(values: Floats) -> Floats:

@@ -33,8 +33,8 @@ HORIZON = 8192
 """The bank is an even sample of all windows so far, and later of those in about this many rows."""
 DELAY = 64
 """A window serves as a reference only after this many rows, so that an incident does not vouch for itself."""
-ABSURD_DISTANCE = 200.0
-GLITCH_ROWS = 8
+GLITCH_SPANS = 50
+"""A reading this far from the recent median would set the scale of all that follows, so it is not learned from."""
 FIRST_ROWS = 32
 """These are passed over: only after them is it known whether a channel is a counter."""
 
@@ -63,7 +63,6 @@ LEVEL = np.dtype(
         ("usual", "f8", 3),  # each descriptor's distance
         ("spread", "f8", 3),
         ("measured", "i8"),  # how many windows are behind those two
-        ("absurd_rows", "i8"),
         ("novelty", "f8"),  # of the latest window
     ],
     align=True,
@@ -77,6 +76,7 @@ CHANNEL = np.dtype(
         ("below", "f8"),
         ("step", "f8"),
         ("rows", "i8"),  # how many are behind those three
+        ("glitch_at", "i8"),  # the row of the latest
     ],
     align=True,
 )
@@ -280,15 +280,7 @@ def _adapt(level: Record, distances: Distances, pooling: int, settled: bool) -> 
 
 
 @compiled
-def _is_glitch(level: Record, index: int, distance: float, resolution: float) -> bool:
-    """One absurd reading would set the scale of all that follows. It counts only if it lasts, or all was constant."""
-    absurd = distance > ABSURD_DISTANCE and level.span > resolution / 2
-    level.absurd_rows = level.absurd_rows + POOLINGS[index] if absurd else 0
-    return absurd and level.absurd_rows <= WIDTHS[index] + POOLINGS[index] + GLITCH_ROWS
-
-
-@compiled
-def _step_level(level: Record, index: int, values: Floats, now: int, age: int, resolution: float, room: Floats) -> None:
+def _step_level(channel: Record, level: Record, index: int, values: Floats, now: int, age: int, room: Floats) -> None:
     """Take in the cell that ends with the last of `values`."""
     width, pooling = WIDTHS[index], POOLINGS[index]
     query, statistics = room[3, :CELLS], room[4, :STATISTICS]
@@ -304,10 +296,12 @@ def _step_level(level: Record, index: int, values: Floats, now: int, age: int, r
     measured, settled = not np.isnan(distances[0] + plain), _is_settled(level, index)
     if measured and settled:
         level.novelty = _novelty(level, distances)
-    if not _is_glitch(level, index, distances[0], resolution):
-        if measured:
-            _adapt(level, distances, pooling, settled)
-        _remember(level, statistics, now, pooling, resolution)
+    if channel.glitch_at and now - channel.glitch_at <= width:
+        level.sizes[-1] = -1.0
+        return
+    if measured:
+        _adapt(level, distances, pooling, settled)
+    _remember(level, statistics, now, pooling, channel.resolution)
 
 
 @compiled
@@ -322,27 +316,33 @@ def _median(values: Floats, room: Floats) -> float:
 
 
 @compiled
-def _follow_noise(channel: Record, values: Floats, span: float, room: Floats) -> float:
+def _follow_noise(channel: Record, values: Floats, span: float, now: int, room: Floats) -> float:
     """How far the last value lies from the median of those before it, in usual deviations."""
     offset, usual = values[-1] - _median(values[:-1], room), channel.above + channel.below
+    reach = max(span, 4 * usual)
+    if abs(offset) > GLITCH_SPANS * reach and reach > channel.resolution / 2:  # a constant has no scale to protect
+        channel.glitch_at = now
     scale = usual + LEAST_SPREAD * span
+    limit = 8 * scale + channel.resolution
     channel.rows += 1
     rate = max(1 / channel.rows, 4 / ADAPTATION_ROWS)
-    limit = 8 * scale + channel.resolution if channel.rows > SETTLING_ROWS else FAR
     channel.above += rate * (min(max(offset, 0.0), limit) - channel.above)
     channel.below += rate * (min(max(-offset, 0.0), limit) - channel.below)
     channel.step += rate * (min(abs(values[-1] - values[-2]), limit) - channel.step)
-    return abs(offset) / scale if channel.rows > SETTLING_ROWS else 0.0
+    return abs(offset) / scale if channel.rows > SETTLING_ROWS and scale else 0.0
 
 
 @compiled
 def _anchor(channel: Record, values: Floats, room: Floats) -> None:
-    """Take the median as the origin, and the least distance from it as the unit, so that a glitch sets neither."""
-    channel.origin = _median(values[-MEDIAN_ROWS:], room)
-    for value in values:
-        offset = abs(value - channel.origin)
+    """Set the origin, the unit and a first usual deviation, so that a glitch among these values sets none."""
+    channel.origin = _median(values, room)
+    offsets = np.empty(len(values))
+    for index in range(len(values)):
+        offset = offsets[index] = abs(values[index] - channel.origin)
         if offset and (offset < channel.unit or not channel.unit):
             channel.unit = offset
+    channel.above = channel.below = _median(offsets, room) / (channel.unit or 1.0) / 2
+    channel.rows = 1
 
 
 @compiled
@@ -354,10 +354,10 @@ def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int
     for row in range(len(ages)):
         now, age, end = seen + row + 1, ages[row], context + row + 1
         if np.isnan(channel.origin):
-            if now <= FIRST_ROWS or age <= MEDIAN_ROWS:
+            if now <= FIRST_ROWS or age <= WIDTHS[0]:
                 continue
-            _anchor(channel, rows[end - age : end], room[0])
-        if not channel.unit:  # until there is a change, any unit gives zeros
+            _anchor(channel, rows[end - min(age, FIRST_ROWS + 1) : end], room[0])
+        if age and not channel.unit:  # until there is a change, any unit gives zeros
             channel.unit, scaled = abs(rows[end - 1] - channel.origin), 0
         for index in range(scaled, end):
             values[index] = min(max((rows[index] - channel.origin) / (channel.unit or 1.0), -1e30), 1e30)
@@ -366,18 +366,19 @@ def _follow(channel: Record, levels: Record, rows: Floats, ages: Ints, seen: int
         if age > 1 and step:
             channel.resolution = min(channel.resolution or step, step)
 
-        for index in range(len(WIDTHS)):
-            level = levels[index]
-            if now % POOLINGS[index] == 0 and age >= POOLINGS[index]:
-                _step_level(level, index, values[:end], now, age, channel.resolution, room)
-            if _is_settled(level, index):
-                found[index, row] = level.novelty if age > WIDTHS[index] else 0.0
-
-        if age > MEDIAN_ROWS and levels[1].span:
-            found[-3, row] = _follow_noise(channel, values[end - MEDIAN_ROWS - 1 : end], levels[1].span, room[0])
+        if age > 1:
+            recent = values[end - min(age, MEDIAN_ROWS + 1) : end]
+            found[-3, row] = _follow_noise(channel, recent, levels[1].span, now, room[0])
         deviation = channel.above + channel.below
         if deviation:
             found[-2, row], found[-1, row] = channel.step / deviation, channel.above / deviation
+
+        for index in range(len(WIDTHS)):
+            level = levels[index]
+            if now % POOLINGS[index] == 0 and age >= POOLINGS[index]:
+                _step_level(channel, level, index, values[:end], now, age, room)
+            if _is_settled(level, index):
+                found[index, row] = level.novelty if age > WIDTHS[index] else 0.0
 
 
 @compiled

@@ -11,7 +11,8 @@ from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.hardware import autocast
 
-OVERLAP_SHARE = 0.125
+MOST_OVERLAP = 128
+"""In rows. A short window overlaps the next by a quarter."""
 FEWEST_POOLED_ROWS = 100
 BATCH_POINTS = 2**14
 
@@ -30,7 +31,8 @@ def network_evidence(network: DadaNetwork, values: Tensor) -> Floats:
 def _slide(network: DadaNetwork, values: Tensor) -> Tensor:
     config, device = network.config, values.device
     channels, rows = values.shape
-    count = math.ceil((rows - OVERLAP_SHARE * config.window) / ((1 - OVERLAP_SHARE) * config.window))
+    overlap = min(config.window / 4, MOST_OVERLAP)
+    count = math.ceil((rows - overlap) / (config.window - overlap))
     length = min(config.window, rows - rows % config.patch)
     count = max(count, 1 + (length < rows))
     offsets = torch.arange(length, device=device)

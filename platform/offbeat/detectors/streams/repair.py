@@ -31,7 +31,8 @@ def take_in(states: States, values: Floats, seconds: Floats) -> Piece:
     length = values.shape[2]
     totals = np.concatenate([states["total"], values], 2)
     states["total"] = values[..., -1:]
-    values = np.where(states["counter"], rises(totals[..., :-1], totals[..., 1:]), values)
+    if states["counter"].any():
+        values = np.where(states["counter"], _rounded(rises(totals[..., :-1], totals[..., 1:])), values)
 
     missing, position = np.isnan(values), np.arange(1, length + 1)
     last_known = np.maximum.accumulate(position * ~missing, 2)
@@ -51,11 +52,17 @@ def take_in(states: States, values: Floats, seconds: Floats) -> Piece:
 def recognise_counters(states: States, deciding: Flags) -> None:
     """At the end of a stream's first block, take each channel that has only risen for a counter."""
     block = states["rows"][..., -BLOCK_ROWS:]
-    steps = np.diff(block)
+    steps = _rounded(np.diff(block))
     rising = ~(steps < 0).any(2) & ((steps > 0).sum(2) >= MIN_RISES) & ~(block < 0).any(2) & deciding[:, None]
     states["counter"] |= rising[..., None]
     rates = np.concatenate([steps[..., :1], steps], 2)[rising]
     block[rising] = np.where(np.isnan(rates), rates[:, -1:], rates)  # the first reading has no rate of its own
+
+
+def _rounded(rates: Floats) -> Floats:
+    """To about seven digits. The last digits of a difference are rounding, which a steady counter would alarm on."""
+    fractions, powers = np.frexp(rates)
+    return np.ldexp(fractions.astype(np.float32).astype(np.float64), powers)
 
 
 def _breaks(states: States, seconds: Floats) -> Flags:
