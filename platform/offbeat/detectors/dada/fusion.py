@@ -7,7 +7,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.memory import OVERLAP, Novelty
-from offbeat.detectors.dada.points import interpolation_residuals, lone_spikes, outliers_in_noise, spikiness
+from offbeat.detectors.dada.points import Points
 from offbeat.detectors.scaling import soften
 
 HEAD_WEIGHT = 9.0
@@ -36,18 +36,16 @@ class Curves(NamedTuple):
     """What the history adds to `placed`."""
 
 
-def fuse(values: Floats, network: Floats, memory: Novelty) -> Curves:
+def fuse(memory: Novelty, network: Floats, points: Points) -> Curves:
     smoothed = uniform_filter1d(network, SMOOTHING_ROWS, axis=1)
-    fine = HEAD_WEIGHT * (smoothed + UNSMOOTHED_SHARE * (network - smoothed)) + SPIKINESS_WEIGHT * spikiness(values)
+    fine = HEAD_WEIGHT * (smoothed + UNSMOOTHED_SHARE * (network - smoothed)) + SPIKINESS_WEIGHT * points.spikiness
     broad, placed = _spread(fine, memory.overall)
     unfamiliar = None
     if memory.within:
-        placed, unfamiliar = _spread(fine, memory.within)[1], _unfamiliarity(memory, values.shape[1])
-    residuals = interpolation_residuals(values)
-    lone = lone_spikes(residuals)
-    return Curves(
-        broad + LONE_WEIGHT * lone + outliers_in_noise(values, residuals), placed + LONE_ALARM_WEIGHT * lone, unfamiliar
-    )
+        placed, unfamiliar = _spread(fine, memory.within)[1], _unfamiliarity(memory, fine.shape[1])
+    broad += LONE_WEIGHT * points.lone + points.in_noise
+    placed += LONE_ALARM_WEIGHT * points.lone
+    return Curves(broad, placed, unfamiliar)
 
 
 def _spread(fine: Floats, memory: dict[int, Floats]) -> tuple[Floats, Floats]:

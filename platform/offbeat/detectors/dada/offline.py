@@ -14,6 +14,7 @@ from offbeat.detectors.dada.channels import Channels, prepare
 from offbeat.detectors.dada.fusion import fuse
 from offbeat.detectors.dada.memory import novelty
 from offbeat.detectors.dada.network import DadaNetwork
+from offbeat.detectors.dada.points import point_evidence
 from offbeat.detectors.dada.relations import broken_relations, departure
 from offbeat.detectors.dada.schedule import remove_scheduled
 from offbeat.detectors.dada.sliding import network_evidence
@@ -73,12 +74,13 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
     history = torch.from_numpy(np.stack(pasts)).to(device) if pasts else None
     if config.memory_widths:
         dtype = compute_dtype(config.precision, device)
-        # These two share the cores when there is only one batch; inside the pool they run in turn.
+        # These share the cores when there is only one batch; inside the pool they run in turn.
         jobs: list[Callable[[], Any]] = [
-            partial(network_evidence, network, tensor),
             partial(novelty, tensor, history, config.memory_widths, dtype),
+            partial(network_evidence, network, tensor),
+            partial(point_evidence, values),
         ]
-        broad, placed, unfamiliar = fuse(values, *run_on_cores(jobs))
+        broad, placed, unfamiliar = fuse(*run_on_cores(jobs))
     else:
         broad = placed = network_evidence(network, tensor)
         unfamiliar = None

@@ -1,6 +1,7 @@
 """Evidence about single rows, which a window averages away. Arrays are (channels, rows), tamed."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -20,7 +21,18 @@ ROUGH = (0.7, 1.3)
 """A channel's mean step over its mean distance from the local level. White noise: 1.4."""
 
 
-def spikiness(values: Floats) -> Floats:
+class Points(NamedTuple):
+    spikiness: Floats
+    lone: Floats
+    in_noise: Floats
+
+
+def point_evidence(values: Floats) -> Points:
+    residuals = interpolation_residuals(values)
+    return Points(_spikiness(values), _lone_spikes(residuals), _outliers_in_noise(values, residuals))
+
+
+def _spikiness(values: Floats) -> Floats:
     """How far each row stands out from the median of five around it."""
     padded = np.pad(values, ((0, 0), (2, 2)), "reflect")
     first, second, third, fourth = (padded[:, offset:][:, : values.shape[1]] for offset in (0, 1, 3, 4))
@@ -31,7 +43,7 @@ def spikiness(values: Floats) -> Floats:
     return np.arcsinh((residual / (high + 0.01) - 1).clip(0) / 2)
 
 
-def lone_spikes(residuals: Floats) -> Floats:
+def _lone_spikes(residuals: Floats) -> Floats:
     """Single rows far beyond chance, where the noise is otherwise normal and such rows are few."""
     sizes = np.abs(residuals)
     usual, high, highest = quantiles(sizes, [0.5, 0.9, 0.98], most=4000)
@@ -44,7 +56,7 @@ def lone_spikes(residuals: Floats) -> Floats:
     return soften(beyond, 2) * ramp(highest / (usual + 1e-9), *NORMAL_TAIL)
 
 
-def outliers_in_noise(values: Floats, residuals: Floats) -> Floats:
+def _outliers_in_noise(values: Floats, residuals: Floats) -> Floats:
     """Any large residual, in a channel that is all noise. There a window says no more than its rows do."""
     sizes = np.abs(residuals)
     usual, large = quantiles(sizes, [0.5, 0.85], most=4000)
@@ -64,7 +76,8 @@ def interpolation_residuals(values: Floats) -> Floats:
     reach = 1.5 * np.maximum(high - middle, middle - low)
     steps = (steps - middle).clip(-reach, reach)  # so that spikes do not shape the model
     lags = np.arange(order + 1)
-    covariances = np.stack([np.vecdot(steps[:, lag:], steps[:, : steps.shape[1] - lag]) for lag in lags], 1)
+    # Not a dot product, which would wake BLAS's threads to spin on the cores that score.
+    covariances = np.stack([np.einsum("cr,cr->c", steps[:, lag:], steps[:, : -lag or None]) for lag in lags], 1)
     covariances[:, 0] = 1.001 * covariances[:, 0] + 1e-12
     toeplitz = covariances[:, np.abs(lags[:-1, None] - lags[:-1])]
     residuals = np.zeros_like(values)
