@@ -13,7 +13,9 @@ from offbeat.detectors.scaling import soften
 HEAD_WEIGHT = 9.0
 SPIKINESS_WEIGHT = 0.5
 LONE_WEIGHT = 10.0
-LONE_ALARM_WEIGHT = 2.0
+LONE_ALARM_WEIGHT = 3.0
+LONE_ALARM_MARGIN = 1.2
+"""Counts and skewed noise can pass for normal in a short series, so an alarm asks for more than a rank does."""
 WIDTH_POWER = 0.2
 """Wide windows average an anomaly with its surroundings, so their evidence is scaled up a little."""
 STRONGEST_WIDTH_SHARE = 0.5
@@ -44,7 +46,7 @@ def fuse(memory: Novelty, network: Floats, points: Points) -> Curves:
     if memory.within:
         placed, unfamiliar = _spread(fine, memory.within)[1], _unfamiliarity(memory, fine.shape[1])
     broad += LONE_WEIGHT * points.lone + points.in_noise
-    placed += LONE_ALARM_WEIGHT * points.lone
+    placed += LONE_ALARM_WEIGHT * (points.lone - LONE_ALARM_MARGIN).clip(0)
     return Curves(broad, placed, unfamiliar)
 
 
