@@ -190,3 +190,8 @@ def test_spikes_smaller_than_the_seasons_swing_are_the_highest_rows():
 def test_frequent_outliers_in_noise_outrank_their_neighbours():
     values, outliers = noise_with_outliers()
     assert outliers[offbeat.load().decision_function(values).argsort()[-outliers.sum() :]].mean() > 0.8
+
+
+def test_a_small_spike_never_outscores_a_large_one():
+    small, large = (offbeat.load().decision_function(spiked(sines(400, 1), 200, size=size))[200] for size in (1, 5))
+    assert 1 < small < large

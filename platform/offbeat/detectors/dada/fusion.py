@@ -13,6 +13,7 @@ from offbeat.detectors.scaling import soften
 HEAD_WEIGHT = 9.0
 SPIKINESS_WEIGHT = 0.5
 LONE_WEIGHT = 10.0
+LONE_CEILING = 12.0
 LONE_ALARM_WEIGHT = 3.0
 LONE_ALARM_MARGIN = 1.2
 """Counts and skewed noise can pass for normal in a short series, so an alarm asks for more than a rank does."""
@@ -45,9 +46,15 @@ def fuse(memory: Novelty, network: Floats, points: Points) -> Curves:
     unfamiliar = None
     if memory.within:
         placed, unfamiliar = _spread(fine, memory.within)[1], _unfamiliarity(memory, fine.shape[1])
-    broad += LONE_WEIGHT * points.lone + points.in_noise
-    placed += LONE_ALARM_WEIGHT * (points.lone - LONE_ALARM_MARGIN).clip(0)
+    broad = _lift(broad, LONE_WEIGHT * points.lone) + points.in_noise
+    placed = _lift(placed, LONE_ALARM_WEIGHT * (points.lone - LONE_ALARM_MARGIN).clip(0))
     return Curves(broad, placed, unfamiliar)
+
+
+def _lift(curve: Floats, evidence: Floats) -> Floats:
+    """Add evidence up to a ceiling, so that a small spike is found but never outranks a large one."""
+    room = (LONE_CEILING - curve).clip(1e-6)
+    return curve + room * np.tanh(evidence / room)
 
 
 def _spread(fine: Floats, memory: dict[int, Floats]) -> tuple[Floats, Floats]:
