@@ -34,16 +34,18 @@ class Channels:
 
 def prepare(series: Sequence[Floats], history: Floats | None) -> list[Channels]:
     """For each of several (rows, channels). Those of one shape are tamed together, which suits many short ones."""
+    if history is not None:  # together, each would need its own copy of the history
+        return [_choose(*_tame(values, history), len(history)) for values in series]
     by_shape: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for index, values in enumerate(series):
         by_shape[values.shape].append(index)
-    known, prepared = 0 if history is None else len(history), {}
+    prepared = {}
     for (_, count), members in by_shape.items():
         values = np.hstack([series[index] for index in members]) if len(members) > 1 else series[members[0]]
-        tamed, varying, binary = _tame(values, None if history is None else np.tile(history, len(members)))
+        tamed, varying, binary = _tame(values, None)
         for place, index in enumerate(members):
             own = slice(place * count, (place + 1) * count)
-            prepared[index] = _choose(tamed[own], varying[own], binary[own], known)
+            prepared[index] = _choose(tamed[own], varying[own], binary[own], 0)
     return [prepared[index] for index in range(len(series))]
 
 
