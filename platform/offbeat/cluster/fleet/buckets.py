@@ -6,6 +6,7 @@ Unlike a shuffle in Ray's object store, what is spilled outlives a lost node or 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 from offbeat.cluster.fleet.inputs import LongFile, digest
 from offbeat.data import storage
 from offbeat.errors import InputError
+from offbeat.pipeline.groups import in_groups
 
 SPILL_CELLS = 2**24
 BUCKET_CELLS = 3 * 2**20
@@ -70,16 +72,14 @@ def count_buckets(files: Sequence[LongFile]) -> int:
 
 def plan_spills(files: Sequence[LongFile], buckets: int, folder: str) -> list[Spill]:
     """For files with the same keys."""
-    batches: list[dict[LongFile, list[int]]] = []
-    filled = 0
-    for long in files:
-        for group, cells in enumerate(long.row_groups):
-            if not batches or filled >= SPILL_CELLS:
-                batches.append({})
-                filled = 0
-            batches[-1].setdefault(long, []).append(group)
-            filled += cells
-    return [Spill(list(parts.items()), buckets, storage.join(folder, digest((parts, buckets)))) for parts in batches]
+    row_groups = [(long, group, cells) for long in files for group, cells in enumerate(long.row_groups)]
+    spills = []
+    for batch in in_groups(row_groups, itemgetter(2), SPILL_CELLS):
+        parts: dict[LongFile, list[int]] = {}
+        for long, group, _ in batch:
+            parts.setdefault(long, []).append(group)
+        spills.append(Spill(list(parts.items()), buckets, storage.join(folder, digest((parts, buckets)))))
+    return spills
 
 
 def read_bucket(spills: Sequence[str], bucket: int) -> tuple[pd.DataFrame, dict[str, str]]:
