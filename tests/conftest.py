@@ -1,11 +1,11 @@
 import shlex
-import signal
 from functools import cache
 
 import pytest
 from hypothesis import settings
 
 import offbeat
+from local_cluster import embedded_cluster
 from offbeat.cli.app import main
 from offbeat.detectors.registry import DETECTORS
 from samples import sines
@@ -35,12 +35,8 @@ def ready(request):
 
 @pytest.fixture(scope="module")
 def cluster():
-    """An embedded Ray cluster, which commands run in this process then join."""
-    from offbeat.cluster.runtime import connect
-
-    with connect():
+    with embedded_cluster():
         yield
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @pytest.fixture

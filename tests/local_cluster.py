@@ -1,8 +1,9 @@
-"""`scripts/local_cluster.py` as tests see it: jobs, nodes, and the processes on each node."""
+"""Ray clusters for tests: the embedded one, and `scripts/local_cluster.py` with its jobs, nodes and processes."""
 
 import os
 import secrets
 import shlex
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -15,6 +16,16 @@ import yaml
 from programs import ROOT, all_gone, descendants, free_port, running, wait_until
 
 HEAD = "f" * 51 + "0" * 5
+
+
+@contextmanager
+def embedded_cluster():
+    """Commands that are run in this process join it."""
+    from offbeat.cluster.runtime import connect
+
+    with connect():
+        yield
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class LocalCluster:

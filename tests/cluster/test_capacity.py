@@ -1,18 +1,17 @@
 """Reservations, and requests that cannot be met, on one node that declares two CPUs and a GPU."""
 
 import logging
-import signal
 
 import pytest
 import ray
 import torch
 
 import offbeat
+from local_cluster import embedded_cluster
 from offbeat import hardware
 from offbeat.alarms.rules import Rules
 from offbeat.cluster import capacity, devices, internals, waiting
 from offbeat.cluster.fleet.scorer import Scorer
-from offbeat.cluster.runtime import connect
 from offbeat.cluster.sharing import SharedFolder
 from offbeat.cluster.train import Workers
 from offbeat.data.options import ReadOptions
@@ -28,9 +27,8 @@ pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("node")]
 def node():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2, "GPU": 1}')
-        with connect():
+        with embedded_cluster():
             yield
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
