@@ -7,7 +7,7 @@ import offbeat
 from offbeat.corpus.shards import Corpus
 from offbeat.detectors.dada.feed import WindowFeed
 from offbeat.pipeline.evaluate import read_cases
-from offbeat.pipeline.fit import finetune, for_finetuning
+from offbeat.pipeline.finetune import finetune, for_finetuning
 
 SMALL_PAPER = {"width": 64, "layers": 3, "pool": (4, 8, 16, 32, 48, 64), "steps": 1500}
 DADA = {

@@ -17,7 +17,7 @@ from offbeat.detectors.training import Trainer
 from offbeat.evidence.nearest_windows import neighbours
 from offbeat.evidence.nearest_windows.descriptors import windows_of
 from offbeat.evidence.points import PointSettings, interpolation_residuals
-from offbeat.pipeline.fit import finetune, for_finetuning
+from offbeat.pipeline.finetune import finetune, for_finetuning
 from samples import noise_with_outliers, sines, spiked
 
 SMALL_PAPER = {"width": 32, "layers": 1, "pool": (4, 8, 16)}

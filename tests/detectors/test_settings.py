@@ -14,7 +14,7 @@ from offbeat.detectors.dada.fusion import FusionSettings
 from offbeat.detectors.folder import FORMAT_VERSION, SHIPPED, pack, unpack
 from offbeat.detectors.migration import VERSION_1
 from offbeat.detectors.registry import DETECTORS, detector_type, rebuild
-from offbeat.pipeline.fit import for_finetuning
+from offbeat.pipeline.finetune import for_finetuning
 from offbeat.settings import groups_of
 from samples import sines, spiked
 

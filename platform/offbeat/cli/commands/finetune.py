@@ -26,12 +26,12 @@ def finetune(
     from offbeat.cli.training import training
     from offbeat.detectors.folder import check_model_destination
     from offbeat.detectors.registry import load
-    from offbeat.pipeline import fit
+    from offbeat.pipeline import finetune as tuning
 
-    detector = fit.for_finetuning(load(model), **options.parse_settings(settings))
+    detector = tuning.for_finetuning(load(model), **options.parse_settings(settings))
     check_model_destination(out)
     series = [one.values for file in files for one in read_input(file, reading).series]
     cluster.stop_if_checking()
-    fit.finetune(detector, series, training(workers, gpu, out, cluster))
+    tuning.finetune(detector, series, training(workers, gpu, out, cluster))
     detector.save(out)
     print(f"Saved the model to {out}.")

@@ -34,7 +34,7 @@ def pretrain(
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
     from offbeat.detectors.folder import check_model_destination
-    from offbeat.pipeline.fit import for_pretraining
+    from offbeat.pipeline.finetune import for_pretraining
 
     detector = for_pretraining(model, only == "alarm-head", preset, **options.parse_settings(settings))
     check_model_destination(out)

@@ -20,7 +20,7 @@ from offbeat.data import storage
 from offbeat.data.writer import write_table
 from offbeat.detectors.registry import DETECTORS, detector_type, load, rebuild
 from offbeat.errors import InputError
-from offbeat.pipeline.fit import for_finetuning
+from offbeat.pipeline.finetune import for_finetuning
 from offbeat.report.leaderboard import write_leaderboard
 from offbeat.report.verdict import verdict
 

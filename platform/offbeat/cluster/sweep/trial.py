@@ -19,7 +19,7 @@ from offbeat.detectors.folder import Manifest
 from offbeat.detectors.registry import detector_type, rebuild
 from offbeat.detectors.training import Feed, Trainer
 from offbeat.hardware import best_device
-from offbeat.pipeline.fit import for_finetuning
+from offbeat.pipeline.finetune import for_finetuning
 from offbeat.pipeline.validation import Validation
 
 RUNGS = 4
