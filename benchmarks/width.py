@@ -24,6 +24,7 @@ from offbeat.alarms.rules import Rules
 from offbeat.cluster.runtime import connect
 from offbeat.data.reader import read
 from offbeat.data.writer import write_table
+from offbeat.durable.settings import MAX_STREAM_CHANNELS
 from offbeat.pipeline.detect import score_table
 from offbeat.pipeline.evaluate import Case, record
 from offbeat.report.incidents import write_report
@@ -112,7 +113,7 @@ def http(path, out):
 
     table = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
     table[: settings.MAX_DETECT_CELLS // table.shape[1] // 2].to_parquet(cut := out / "cut.parquet")
-    values = [one.values[:, : settings.MAX_STREAM_CHANNELS] for one in read(cut).series]
+    values = [one.values[:, :MAX_STREAM_CHANNELS] for one in read(cut).series]
     rows = min(len(values[0]), settings.MAX_STREAM_VALUES // values[0].shape[1])
     streams = [
         {"id": secrets.token_hex(8), "values": one[:rows].tolist(), "timestamps": list(range(rows))}

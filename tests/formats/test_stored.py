@@ -10,13 +10,13 @@ import safetensors.numpy
 
 import offbeat
 from offbeat.alarms.rules import Rules
+from offbeat.durable.models import Models
+from offbeat.durable.points import Points
+from offbeat.durable.records import Head
+from offbeat.durable.streams import Streams
 from offbeat.evidence.nearest_windows.live_state import BANK, STATISTICS
-from offbeat.serving.metrics import Metrics
-from offbeat.serving.models import Models, read_models
-from offbeat.serving.records import Head
-from offbeat.serving.schemas import Points
+from offbeat.serving.models import read_models
 from offbeat.serving.settings import Settings
-from offbeat.serving.streams import Streams
 from offbeat.streams.stores import open_store
 from samples import sines, spiked
 from servers import points, replica
@@ -35,7 +35,7 @@ def stored_streams(version, folder):
 def carry_on(version, name, folder):
     """The scores of ten stored points sent again and of forty new ones; and what that version gave."""
     store = stored_streams(version, folder)
-    streams = Streams(store, Models(read_models([]), store), Settings(), Metrics(store))
+    streams = Streams(store, Models(read_models([]), store), Settings())
     reply = streams.append({name: Points(values=VALUES[290:].tolist(), timestamps=list(range(290, 340)))})[name]
     return np.array(reply["scores"], float), json.loads((STORED / f"version_{version}/expected.json").read_text())[name]
 

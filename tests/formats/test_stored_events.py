@@ -2,11 +2,12 @@
 
 import json
 
-from offbeat.serving.event_migration import BATCH_STREAMS
-from offbeat.serving.events import with_all_fields
-from offbeat.serving.models import Models, read_models
+from offbeat.durable.event_migration import BATCH_STREAMS
+from offbeat.durable.events import with_all_fields
+from offbeat.durable.models import Models
+from offbeat.durable.timestamps import iso
+from offbeat.serving.models import read_models
 from offbeat.serving.schemas import EventList
-from offbeat.serving.timestamps import iso
 from offbeat.streams.stores import open_store
 from offbeat.streams.stores.base import Change
 from servers import points, replica, send

@@ -7,10 +7,10 @@ import redis
 
 import offbeat
 from offbeat.alarms.events import FIELDS
-from offbeat.serving import streams
-from offbeat.serving.events import key_of, to_store
+from offbeat.durable import streams
+from offbeat.durable.events import key_of, to_store
+from offbeat.durable.timestamps import iso
 from offbeat.serving.schemas import Event, EventList
-from offbeat.serving.timestamps import iso
 from offbeat.streams.stores import is_shared, open_store
 from offbeat.streams.stores.base import KEPT_EVENTS, Change, EventQuery
 from samples import sines, spiked

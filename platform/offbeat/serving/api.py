@@ -10,19 +10,19 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 
 import offbeat
+from offbeat.durable.models import Models
+from offbeat.durable.streams import Streams
 from offbeat.errors import InputError
 from offbeat.serving.batch_routes import batch_routes
 from offbeat.serving.errors import STATUSES, status_of
 from offbeat.serving.event_routes import event_routes
 from offbeat.serving.guard import DOCS_ASSETS, Guard
 from offbeat.serving.metrics import Metrics
-from offbeat.serving.models import Models
 from offbeat.serving.openapi import declare_key
 from offbeat.serving.query import refuse_unread
 from offbeat.serving.schemas import Refusal
 from offbeat.serving.settings import Settings
 from offbeat.serving.stream_routes import stream_routes
-from offbeat.serving.streams import Streams
 from offbeat.streams.stores import open_store
 from offbeat.streams.stores.base import Store, UnavailableError
 

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from offbeat.durable.models import Models
 from offbeat.errors import InputError
 from offbeat.pipeline.detect import detect
 from offbeat.pipeline.result import BAND, Result
 from offbeat.serving.guard import read_body
 from offbeat.serving.metrics import Metrics
-from offbeat.serving.models import Models
 from offbeat.serving.openapi import body_of
 from offbeat.serving.schemas import Rows, Scores
 from offbeat.serving.settings import MAX_EXPECTED_CELLS, MAX_UNPACKED_BYTES

@@ -1,17 +1,8 @@
 """Refusals with their own HTTP statuses. Any other `InputError` is a 422."""
 
 from offbeat.data.options import TooLargeError
-from offbeat.errors import InputError
+from offbeat.durable.errors import ConflictError, NotFoundError
 from offbeat.streams.stores.base import UnavailableError
-
-
-class NotFoundError(InputError):
-    """No such stream or model."""
-
-
-class ConflictError(InputError):
-    """The request disagrees with what a stream already holds."""
-
 
 STATUSES = {NotFoundError: 404, ConflictError: 409, TooLargeError: 413, UnavailableError: 503}
 

@@ -8,13 +8,14 @@ import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from offbeat.durable.event_migration import EventMigration
+from offbeat.durable.events import KEY_PATTERN, time_key
+from offbeat.durable.options import DEFAULT_OPTIONS, Short
+from offbeat.durable.points import StreamId
+from offbeat.durable.records import Head
+from offbeat.durable.timestamps import iso, to_seconds
 from offbeat.errors import InputError
-from offbeat.serving.event_migration import EventMigration
-from offbeat.serving.events import KEY_PATTERN, time_key
-from offbeat.serving.options import DEFAULT_OPTIONS, Short
-from offbeat.serving.records import Head
-from offbeat.serving.schemas import EventList, StreamId
-from offbeat.serving.timestamps import iso, to_seconds
+from offbeat.serving.schemas import EventList
 from offbeat.streams.stores.base import LAST_KEY, EventQuery, Store, UnavailableError
 
 MIGRATION_SECONDS = 2

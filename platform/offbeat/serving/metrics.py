@@ -21,13 +21,16 @@ class Metrics:
         self._published = (b"", 0.0)
         self.requests = Counter("offbeat_requests", "Requests answered.", ["route", "status"], registry=self._own)
         self.latency = Histogram("offbeat_request_seconds", "Time to answer.", ["route"], registry=self._own)
-        self.live_streams = Gauge("offbeat_streams_in_memory", "Streams in a replica's memory.", registry=self._own)
+        self._live_streams = Gauge("offbeat_streams_in_memory", "Streams in a replica's memory.", registry=self._own)
         self._points = Counter("offbeat_points", "Rows scored.", ["mode"], registry=self._own)
         self._alarms = Counter("offbeat_alarms", "Rows that scored above 1.", ["mode"], registry=self._own)
 
     def count_scores(self, mode: str, points: int, alarms: int) -> None:
         self._points.labels(mode).inc(points)
         self._alarms.labels(mode).inc(alarms)
+
+    def count_live(self, streams: int) -> None:
+        self._live_streams.set(streams)
 
     def publish(self) -> None:
         text, now = generate_latest(self._own), time.time()

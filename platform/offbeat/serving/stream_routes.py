@@ -12,20 +12,21 @@ from starlette.concurrency import run_in_threadpool
 
 from offbeat.data.options import TooLargeError
 from offbeat.detectors.config import describe
+from offbeat.durable.options import meaning
+from offbeat.durable.points import Points, StreamId
+from offbeat.durable.streams import Outcome, Streams
 from offbeat.errors import InputError
 from offbeat.serving import schemas
 from offbeat.serving.errors import status_of
 from offbeat.serving.guard import read_body
 from offbeat.serving.json_limits import check_items, parse_json
 from offbeat.serving.openapi import body_of, query_of
-from offbeat.serving.options import meaning
-from offbeat.serving.schemas import Points, StreamPoints, StreamQuery
+from offbeat.serving.schemas import StreamPoints, StreamQuery
 from offbeat.serving.settings import MAX_BULK_STREAMS, MAX_STREAM_VALUES
-from offbeat.serving.streams import Outcome, Streams
 from offbeat.streams.stores.base import Store
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
-Id = Annotated[schemas.StreamId, Path()]
+Id = Annotated[StreamId, Path()]
 
 MOST_ITEMS = 4 * MAX_STREAM_VALUES + 16 * MAX_BULK_STREAMS
 """Each value may come with a timestamp, a channel's name and its kind, and each stream with all its fields."""
@@ -79,7 +80,7 @@ def stream_routes(streams: Streams, store: Store) -> APIRouter:
 
     def rewind_one(stream: str, body: bytes) -> schemas.StreamInfo:
         streams.rewind(stream, _validate(schemas.Rewind, _parse(body), "request").rewind_to)
-        return streams.describe(stream)
+        return inspect(stream)
 
     @router.patch("/v1/streams/{id:path}", openapi_extra=body_of(schemas.Rewind))
     async def rewind(id: Id, request: Request) -> schemas.StreamInfo:
@@ -93,7 +94,7 @@ def stream_routes(streams: Streams, store: Store) -> APIRouter:
 
     @router.get("/v1/streams/{id:path}")
     def inspect(id: Id) -> schemas.StreamInfo:
-        return streams.describe(id)
+        return schemas.StreamInfo.model_validate(streams.describe(id))
 
     @router.delete("/v1/streams/{id:path}", status_code=204)
     def delete(id: Id) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.cluster import Cluster, with_cluster_options
+from offbeat.durable.defaults import IDLE_SECONDS, MAX_STREAMS
 from offbeat.serving import defaults
 
 
@@ -25,13 +26,11 @@ def serve(
     budget: Annotated[
         str | None, typer.Option(help="New streams' false events per 10,000 rows, or such as 1/week. Default: 0.5.")
     ] = None,
-    max_streams: Annotated[int, typer.Option(min=1)] = defaults.MAX_STREAMS,
+    max_streams: Annotated[int, typer.Option(min=1)] = MAX_STREAMS,
     max_replicas: Annotated[
         int, typer.Option(min=1, help="For each of batch and online scoring.")
     ] = defaults.MAX_REPLICAS,
-    idle_seconds: Annotated[
-        float, typer.Option(min=0.1, help="When an unused stream leaves memory.")
-    ] = defaults.IDLE_SECONDS,
+    idle_seconds: Annotated[float, typer.Option(min=0.1, help="When an unused stream leaves memory.")] = IDLE_SECONDS,
     downscale_seconds: Annotated[
         float, typer.Option(min=0.1, help="When a spare replica stops.")
     ] = defaults.DOWNSCALE_SECONDS,
@@ -40,9 +39,10 @@ def serve(
     from pydantic import SecretStr
 
     from offbeat.cli.terminal import say
+    from offbeat.durable.settings import check_budget
     from offbeat.serving.deployments import check_address, serving
     from offbeat.serving.models import read_models
-    from offbeat.serving.settings import Settings, check_budget
+    from offbeat.serving.settings import Settings
     from offbeat.streams.stores import open_store
 
     settings = Settings(

@@ -6,8 +6,8 @@ from typing import Self, TypeAlias
 import orjson
 
 from offbeat.alarms.events import Assessment
-from offbeat.serving.events import Served, served, with_all_fields
-from offbeat.serving.options import DEFAULT_OPTIONS, StreamOptions
+from offbeat.durable.events import Served, served, with_all_fields
+from offbeat.durable.options import DEFAULT_OPTIONS, StreamOptions
 from offbeat.streams.stores.base import Store
 
 Band: TypeAlias = list[list[float | None]]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import orjson
 
 from offbeat.alarms.events import FIELDS, Event, event_id
-from offbeat.serving.timestamps import EARLIEST_SECONDS, iso
+from offbeat.durable.timestamps import EARLIEST_SECONDS, iso
 from offbeat.streams.stores.base import EventQuery, Store, StoredEvent
 
 Served: TypeAlias = dict[str, Any]

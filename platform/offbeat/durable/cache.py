@@ -9,10 +9,10 @@ from datetime import tzinfo
 import numpy as np
 
 from offbeat.alarms.events import Assessment
-from offbeat.serving.models import Models
-from offbeat.serving.records import Entry, Head
-from offbeat.serving.settings import Settings
-from offbeat.serving.timestamps import utc_offsets
+from offbeat.durable.models import Models
+from offbeat.durable.records import Entry, Head
+from offbeat.durable.settings import StreamSettings
+from offbeat.durable.timestamps import utc_offsets
 from offbeat.streams.engine import Arrival, Engine, State, advance
 from offbeat.streams.stores.base import Store
 
@@ -44,7 +44,7 @@ def feed(work: list[tuple[Live, list[float], list[list[float | None]]]]) -> list
 class Cache:
     """States are taken out to be advanced and put back once stored, so a failure can never leave a wrong one here."""
 
-    def __init__(self, store: Store, models: Models, settings: Settings) -> None:
+    def __init__(self, store: Store, models: Models, settings: StreamSettings) -> None:
         self._store, self._models, self._settings = store, models, settings
         self._live: OrderedDict[str, Live] = OrderedDict()
         self._bytes = 0

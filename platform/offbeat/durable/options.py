@@ -14,9 +14,9 @@ from offbeat.alarms.rules import Rules
 from offbeat.data.options import zone_named
 from offbeat.data.series import name_some
 from offbeat.data.spans import parse_span
+from offbeat.durable.errors import ConflictError
+from offbeat.durable.settings import MAX_ID_LENGTH, MAX_STREAM_CHANNELS, check_budget
 from offbeat.errors import InputError
-from offbeat.serving.errors import ConflictError
-from offbeat.serving.settings import MAX_ID_LENGTH, MAX_STREAM_CHANNELS, check_budget
 
 
 @lru_cache(typed=True)

@@ -6,26 +6,25 @@ import uuid
 import zlib
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW, Budget
+from offbeat.durable.cache import SNAPSHOT_POINTS, Cache, feed
+from offbeat.durable.errors import ConflictError, NotFoundError
+from offbeat.durable.event_migration import EventMigration
+from offbeat.durable.events import read_events, to_store, with_all_fields
+from offbeat.durable.health import Health
+from offbeat.durable.leaps import since_last_leap
+from offbeat.durable.models import Models
+from offbeat.durable.options import DEFAULT_OPTIONS, StreamOptions
+from offbeat.durable.plans import Plan, make_plan
+from offbeat.durable.points import Points
+from offbeat.durable.records import Head
+from offbeat.durable.rewind import rewind
+from offbeat.durable.settings import StreamSettings
+from offbeat.durable.timestamps import iso, to_seconds
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
-from offbeat.serving.cache import SNAPSHOT_POINTS, Cache, feed
-from offbeat.serving.errors import ConflictError, NotFoundError
-from offbeat.serving.event_migration import EventMigration
-from offbeat.serving.events import read_events, to_store, with_all_fields
-from offbeat.serving.health import Health
-from offbeat.serving.leaps import since_last_leap
-from offbeat.serving.metrics import Metrics
-from offbeat.serving.models import Models
-from offbeat.serving.options import DEFAULT_OPTIONS, StreamOptions
-from offbeat.serving.plans import Plan, make_plan
-from offbeat.serving.records import Head
-from offbeat.serving.rewind import rewind
-from offbeat.serving.schemas import Points, StreamInfo
-from offbeat.serving.settings import Settings
-from offbeat.serving.timestamps import iso, to_seconds
 from offbeat.streams.stores.base import Change, Store, UnavailableError
 
 RETRY_POINTS = 1024
@@ -38,11 +37,18 @@ BUSY = "Other requests keep changing the stream. Send this again."
 Outcome: TypeAlias = dict[str, Any] | InputError | UnavailableError
 
 
+class Meter(Protocol):
+    def count_scores(self, mode: str, points: int, alarms: int) -> None: ...
+
+    def count_live(self, streams: int) -> None:
+        """How many are in memory."""
+
+
 class Streams:
     """Any replica may serve any stream. A compare-and-set on its head decides between two that try at once."""
 
-    def __init__(self, store: Store, models: Models, settings: Settings, metrics: Metrics) -> None:
-        self._store, self._models, self._settings, self._metrics = store, models, settings, metrics
+    def __init__(self, store: Store, models: Models, settings: StreamSettings, meter: Meter | None = None) -> None:
+        self._store, self._models, self._settings, self._meter = store, models, settings, meter
         self._cache = Cache(store, models, settings)
         self._lock = threading.Lock()
         self.health = Health(store)
@@ -63,19 +69,16 @@ class Streams:
                 reply["withdrawn"] = count
         return outcomes
 
-    def describe(self, stream: str) -> StreamInfo:
+    def describe(self, stream: str) -> dict[str, Any]:
         head = Head.load(self._stored(stream))
         events = [with_all_fields(stream, head.event)] if head.event else read_events(self._store, stream, 1)
-        return StreamInfo.model_validate(
-            {
-                "id": stream,
-                "model_version": head.version,
-                "last_timestamp": None if head.latest is None else iso(head.latest),
-                "last_event": events[0] if events else None,
-                "options": head.options.with_defaults(head.events_per_row),
-            }
-            | {name: getattr(head, name) for name in ("model", "channels", "points", "status")}
-        )
+        return {
+            "id": stream,
+            "model_version": head.version,
+            "last_timestamp": None if head.latest is None else iso(head.latest),
+            "last_event": events[0] if events else None,
+            "options": head.options.with_defaults(head.events_per_row),
+        } | {name: getattr(head, name) for name in ("model", "channels", "points", "status")}
 
     def rewind(self, stream: str, timestamp: float | str) -> None:
         for _ in range(ATTEMPTS):
@@ -99,7 +102,8 @@ class Streams:
     def tidy(self) -> None:
         with self._lock:
             self._cache.evict()
-            self._metrics.live_streams.set(len(self._cache))
+            if self._meter:
+                self._meter.count_live(len(self._cache))
 
     def _stored(self, stream: str) -> bytes:
         if (stored := self._store.heads([stream])[0]) is None:
@@ -192,7 +196,8 @@ class Streams:
                 self._cache.put(change.log, lives[change.stream])
                 scores += entry.scores
         self._cache.evict()
-        self._metrics.count_scores("streams", len(scores), sum((score or 0) > 1 for score in scores))
+        if self._meter:
+            self._meter.count_scores("streams", len(scores), sum((score or 0) > 1 for score in scores))
         return outcomes
 
 

@@ -2,9 +2,9 @@
 
 from offbeat.alarms.events import severity
 from offbeat.alarms.tracker.settings import TrackerSettings
-from offbeat.serving.events import Served, latest_by_id
-from offbeat.serving.records import Entry
-from offbeat.serving.timestamps import iso
+from offbeat.durable.events import Served, latest_by_id
+from offbeat.durable.records import Entry
+from offbeat.durable.timestamps import iso
 
 
 def as_they_were(events: list[Served], log: list[Entry], moment: float, replayed: list[Served]) -> list[Served]:

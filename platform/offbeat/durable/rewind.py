@@ -5,10 +5,10 @@ import uuid
 from dataclasses import replace
 
 from offbeat.alarms.tracker import state as tracker
-from offbeat.serving import rewound_events
-from offbeat.serving.cache import Cache, Live, feed
-from offbeat.serving.events import key_of, latest_by_id, read_events, served, to_store
-from offbeat.serving.records import Entry, Head, read_log
+from offbeat.durable import rewound_events
+from offbeat.durable.cache import Cache, Live, feed
+from offbeat.durable.events import key_of, latest_by_id, read_events, served, to_store
+from offbeat.durable.records import Entry, Head, read_log
 from offbeat.streams.stores.base import KEPT_EVENTS, Change, Store
 
 

@@ -5,14 +5,14 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from offbeat.durable import leaps
+from offbeat.durable.errors import ConflictError
+from offbeat.durable.events import Served, latest_by_id
+from offbeat.durable.options import OPTIONS
+from offbeat.durable.points import Points
+from offbeat.durable.records import Band, Entry, Head, read_log
+from offbeat.durable.timestamps import hint, iso, readings
 from offbeat.pipeline.result import BAND
-from offbeat.serving import leaps
-from offbeat.serving.errors import ConflictError
-from offbeat.serving.events import Served, latest_by_id
-from offbeat.serving.options import OPTIONS
-from offbeat.serving.records import Band, Entry, Head, read_log
-from offbeat.serving.schemas import Points
-from offbeat.serving.timestamps import hint, iso, readings
 from offbeat.streams.stores.base import Store
 
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from offbeat.serving.errors import ConflictError
-from offbeat.serving.timestamps import iso
+from offbeat.durable.errors import ConflictError
+from offbeat.durable.timestamps import iso
 
 DAY = 86_400
 YEAR = 365 * DAY

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offbeat.serving.events import latest_by_id, to_store, with_all_fields
-from offbeat.serving.health import Health
-from offbeat.serving.records import Head, read_log
+from offbeat.durable.events import latest_by_id, to_store, with_all_fields
+from offbeat.durable.health import Health
+from offbeat.durable.records import Head, read_log
 from offbeat.streams.stores.base import Change, Store
 
 BATCH_STREAMS = 64

@@ -1,0 +1,57 @@
+"""Points of one stream, as a client sends them."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from offbeat.durable.options import Name, Short, StreamOptions
+from offbeat.durable.settings import MAX_ID_LENGTH, MAX_STREAM_CHANNELS
+
+# An error takes about a kilobyte, so lists stop at their first.
+FAIL_FAST = Field(fail_fast=True)
+
+StreamId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Numbers = Annotated[list[float | None], FAIL_FAST]
+Values = Annotated[
+    Numbers | Annotated[list[Numbers], FAIL_FAST],
+    Field(union_mode="left_to_right", description="A number, or a list of numbers, for each row. null is missing."),
+]
+Names = Annotated[Annotated[list[Name], FAIL_FAST] | None, Field(description="The channels' names.")]
+Timestamp = Annotated[float | Short, Field(union_mode="left_to_right")]
+
+
+class StreamChoices(StreamOptions, frozen=True):
+    model: Name | None = Field(None, description="Default: the server's first.")
+
+
+class Points(StreamChoices, strict=True, frozen=True):
+    id: StreamId | None = Field(None, description="If given, the same as in the path.")
+    values: Values
+    timestamps: list[Timestamp] = Field(
+        min_length=1,
+        fail_fast=True,
+        description="ISO 8601 (in `timezone` if it has no offset) or epoch seconds, rising.",
+    )
+    channels: Names = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        rows: list[Any] = self.values
+        if len(rows) != len(self.timestamps):
+            raise ValueError(f"there are {len(rows)} rows of values and {len(self.timestamps)} timestamps")
+        width = self.width
+        if isinstance(rows[0], list) and any(len(row) != width for row in rows):
+            raise ValueError("rows differ in length")
+        if not 1 <= width <= MAX_STREAM_CHANNELS:
+            raise ValueError(f"a stream has 1 to {MAX_STREAM_CHANNELS} channels, not {width}")
+        if self.channels is not None and not len(self.channels) == len(set(self.channels)) == width:
+            raise ValueError(f"channels must hold {width} different names")
+        return self
+
+    @property
+    def width(self) -> int:
+        return len(self.values[0]) if isinstance(self.values[0], list) else 1
+
+    @property
+    def rows(self) -> list[Any]:
+        return self.values if isinstance(self.values[0], list) else [[value] for value in self.values]
