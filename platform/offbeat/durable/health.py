@@ -32,4 +32,5 @@ class Health:
 
 def _size(change: Change) -> int:
     parts = [change.snapshot or b"", *(entry for _, entry in change.entries), *(event.data for event in change.events)]
+    parts += (record.value or b"" for record in change.records)
     return CHANGE_OVERHEAD_BYTES + sum(map(len, parts))

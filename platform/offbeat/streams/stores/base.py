@@ -7,7 +7,7 @@ FORMAT_VERSION = 3
 KEPT_EVENTS = 1000
 """Of each stream's events that have ended, those with the highest keys. Ongoing ones are all kept."""
 LAST_KEY = "~"
-"""Sorts after every event's key."""
+"""Sorts after every key of an event or a record."""
 
 
 class UnavailableError(Exception):
@@ -35,6 +35,16 @@ class EventQuery(NamedTuple):
         return [0, 1] if self.ongoing is None else [int(self.ongoing)]
 
 
+class Record(NamedTuple):
+    """A row of a table that is ordered by key."""
+
+    table: str
+    key: str
+    """ASCII, and below `LAST_KEY`."""
+    value: bytes | None
+    """None is absent. Never empty."""
+
+
 class Change(NamedTuple):
     """One append to a stream, which happens whole, and only if its head is still `expected`."""
 
@@ -57,6 +67,7 @@ class Change(NamedTuple):
     events: Sequence[StoredEvent] = ()
     removed_events: Sequence[str] = ()
     """By key."""
+    records: Sequence[Record] = ()
 
     @property
     def entries(self) -> Sequence[tuple[int, bytes]]:
@@ -81,6 +92,19 @@ class Store(Protocol):
     def names(self, after: str, limit: int) -> list[str]: ...
 
     def count(self) -> int: ...
+
+    def read(self, table: str, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    def scan(
+        self, table: str, limit: int, lowest: str = "", below: str = LAST_KEY, descending: bool = False
+    ) -> list[tuple[str, bytes]]:
+        """Keys and values, from `lowest` up to `below`, which is left out."""
+
+    def swap(self, expected: Sequence[Record], writes: Sequence[Record], consumed: Sequence[Record] = ()) -> bool:
+        """Only if all of `expected` hold: make the writes in order, and remove each of `consumed` that still holds.
+
+        It happens whole, and is durable.
+        """
 
     def get(self, kind: str, key: str) -> bytes | None:
         """A blob. Those of the kind `snapshot` are keyed by log."""

@@ -7,12 +7,27 @@ from typing import Any
 import redis
 
 from offbeat.errors import InputError
-from offbeat.streams.stores.base import KEPT_EVENTS, Change, EventQuery, UnavailableError
+from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, UnavailableError
 
 HEADS, NAMES, LOG, BLOBS = "offbeat:heads", "offbeat:names", "offbeat:log:", "offbeat:blobs:"
 EVENTS, INDEX = "offbeat:events", "offbeat:event-keys:"
 """Keys are indexed in INDEX + state for all streams, and in INDEX + state + ":" + stream for one."""
+RECORDS, RECORD_KEYS = "offbeat:records:", "offbeat:record-keys:"
 
+CHANGE_RECORDS = f"""
+local function holds(at)
+  return (redis.call('HGET', '{RECORDS}' .. ARGV[at], ARGV[at + 1]) or '') == ARGV[at + 2]
+end
+local function write_record(name, key, value)
+  if value == '' then
+    redis.call('HDEL', '{RECORDS}' .. name, key)
+    redis.call('ZREM', '{RECORD_KEYS}' .. name, key)
+  else
+    redis.call('HSET', '{RECORDS}' .. name, key, value)
+    redis.call('ZADD', '{RECORD_KEYS}' .. name, 0, key)
+  end
+end
+"""
 REMOVE_EVENTS = f"""
 local function unindex(stream, state, key)
   redis.call('ZREM', '{INDEX}' .. state, key)
@@ -27,19 +42,21 @@ end
 """
 # The shebang makes a full server refuse the whole script, rather than stop between two of its writes.
 COMMIT = f"""#!lua
-{REMOVE_EVENTS}
+{REMOVE_EVENTS}{CHANGE_RECORDS}
 local made, at = {{}}, 1
 for change, log_key in ipairs(KEYS) do
-  local stream, expected, head, log, snapshot, forget_until, replaces, entries, events = unpack(ARGV, at, at + 8)
-  local first_entry = at + 9
+  local stream, expected, head, log, snapshot, forget_until, replaces = unpack(ARGV, at, at + 6)
+  local entries, events, records = unpack(ARGV, at + 7, at + 9)
+  local first_entry = at + 10
   local first_event = first_entry + 2 * entries
-  at = first_event + 3 * events
+  local first_record = first_event + 3 * events
+  at = first_record + 3 * records
   made[change] = (redis.call('HGET', '{HEADS}', stream) or '') == expected and 1 or 0
   if made[change] == 1 then
     if expected == '' then redis.call('ZADD', '{NAMES}', 0, stream) end
     redis.call('HSET', '{HEADS}', stream, head)
     for index = first_entry, first_event - 1, 2 do redis.call('ZADD', log_key, ARGV[index], ARGV[index + 1]) end
-    for index = first_event, at - 1, 3 do
+    for index = first_event, first_record - 1, 3 do
       local key, state, event = unpack(ARGV, index, index + 2)
       unindex(stream, 0, key)
       unindex(stream, 1, key)
@@ -51,7 +68,8 @@ for change, log_key in ipairs(KEYS) do
         redis.call('ZADD', '{INDEX}' .. state .. ':' .. stream, 0, key)
       end
     end
-    if first_event < at then remove_oldest(stream, 0, {KEPT_EVENTS}) end
+    if first_event < first_record then remove_oldest(stream, 0, {KEPT_EVENTS}) end
+    for index = first_record, at - 1, 3 do write_record(unpack(ARGV, index, index + 2)) end
     if snapshot ~= '' then
       redis.call('HSET', '{BLOBS}snapshot', log, snapshot)
       redis.call('ZREMRANGEBYSCORE', log_key, '-inf', forget_until)
@@ -74,6 +92,26 @@ for _, index in ipairs(KEYS) do
 end
 return found
 """
+SCAN = """#!lua flags=no-writes
+local found = {}
+for index, key in ipairs(redis.call(ARGV[1], KEYS[1], ARGV[2], ARGV[3], 'LIMIT', 0, ARGV[4])) do
+  found[index] = {key, redis.call('HGET', KEYS[2], key)}
+end
+return found
+"""
+SWAP = f"""#!lua
+{CHANGE_RECORDS}
+local first_write = 3 + 3 * ARGV[1]
+local first_consumed = first_write + 3 * ARGV[2]
+for at = 3, first_write - 1, 3 do
+  if not holds(at) then return 0 end
+end
+for at = first_write, first_consumed - 1, 3 do write_record(unpack(ARGV, at, at + 2)) end
+for at = first_consumed, #ARGV, 3 do
+  if holds(at) then write_record(ARGV[at], ARGV[at + 1], '') end
+end
+return 1
+"""
 DELETE = f"""
 {REMOVE_EVENTS}
 if redis.call('HGET', '{HEADS}', ARGV[1]) ~= ARGV[2] then return 0 end
@@ -95,6 +133,7 @@ class RedisStore:
         except (redis.RedisError, ValueError) as error:  # the URL is not shown, since it may hold a password
             raise InputError(f"Cannot use the Redis server ({error}). Check the URL in --state.") from None
         self._commit, self._delete, self._events = map(self._client.register_script, (COMMIT, DELETE, LIST_EVENTS))
+        self._scan, self._swap = map(self._client.register_script, (SCAN, SWAP))
 
     def heads(self, streams: Sequence[str]) -> list[bytes | None]:
         with self._server() as server:
@@ -129,6 +168,23 @@ class RedisStore:
         with self._server() as server:
             return server.hlen(HEADS)
 
+    def read(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        with self._server() as server:
+            return server.hmget(RECORDS + table, keys) if keys else []
+
+    def scan(
+        self, table: str, limit: int, lowest: str = "", below: str = LAST_KEY, descending: bool = False
+    ) -> list[tuple[str, bytes]]:
+        low, high = f"[{lowest}", f"({below}"
+        command = ["ZREVRANGEBYLEX", high, low] if descending else ["ZRANGEBYLEX", low, high]
+        with self._server():
+            found = self._scan([RECORD_KEYS + table, RECORDS + table], [*command, limit])
+        return [(key.decode(), value) for key, value in found]
+
+    def swap(self, expected: Sequence[Record], writes: Sequence[Record], consumed: Sequence[Record] = ()) -> bool:
+        with self._server():
+            return bool(self._swap([], [len(expected), len(writes), *_flat([*expected, *writes, *consumed])]))
+
     def get(self, kind: str, key: str) -> bytes | None:
         with self._server() as server:
             return server.hget(BLOBS + kind, key)
@@ -160,11 +216,15 @@ def _arguments(change: Change) -> list[Any]:
     """As `COMMIT` reads them. An event without data is removed."""
     entries, count = change.entries, len(change.removed_events) + len(change.events)
     fields: list[Any] = [change.stream, change.expected or b"", change.head, change.log, change.snapshot or b""]
-    fields += change.forget_until, change.replaces or "", len(entries), count
+    fields += change.forget_until, change.replaces or "", len(entries), count, len(change.records)
     for entry in entries:
         fields += entry
     for key in change.removed_events:
         fields += key, 0, b""
     for event in change.events:
         fields += event.key, int(event.ongoing), event.data
-    return fields
+    return fields + _flat(change.records)
+
+
+def _flat(records: Sequence[Record]) -> list[str | bytes]:
+    return [field for table, key, value in records for field in (table, key, value or b"")]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from offbeat.errors import InputError
-from offbeat.streams.stores.base import KEPT_EVENTS, Change, EventQuery, UnavailableError
+from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, UnavailableError
 
 SCHEMA = """
 PRAGMA fullfsync = ON;  -- on macOS, a plain fsync leaves data in the drive's cache
@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS heads (stream TEXT PRIMARY KEY, head BLOB NOT NULL) W
 CREATE TABLE IF NOT EXISTS entries (log TEXT, sequence INTEGER, entry BLOB, PRIMARY KEY (log, sequence)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS blobs (kind TEXT, key TEXT, value BLOB, PRIMARY KEY (kind, key));
 CREATE TABLE IF NOT EXISTS events (key TEXT NOT NULL UNIQUE, stream TEXT, ongoing INTEGER, event BLOB);
+CREATE TABLE IF NOT EXISTS records (name TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (name, key));
 CREATE INDEX IF NOT EXISTS all_events ON events (ongoing, key);
 CREATE INDEX IF NOT EXISTS stream_events ON events (stream, ongoing, key);
 """
@@ -34,6 +35,7 @@ DELETE FROM events WHERE rowid IN
 """
 PUT = "INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)"
 REMOVE = "DELETE FROM blobs WHERE kind = ? AND key = ?"
+READ_RECORD = "SELECT (SELECT value FROM records WHERE name = ? AND key = ?)"
 WAIT_SECONDS = 30
 
 
@@ -90,6 +92,30 @@ class SqliteStore:
         with self._transaction() as db:
             return db.execute("SELECT count(*) FROM heads").fetchone()[0]
 
+    def read(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        with self._transaction() as db:
+            query = """
+            SELECT records.value FROM json_each(?) AS wanted
+            LEFT JOIN records ON name = ? AND records.key = wanted.value ORDER BY wanted.key
+            """
+            return [value for (value,) in db.execute(query, [json.dumps(list(keys)), table])]
+
+    def scan(
+        self, table: str, limit: int, lowest: str = "", below: str = LAST_KEY, descending: bool = False
+    ) -> list[tuple[str, bytes]]:
+        order = "DESC" if descending else "ASC"
+        query = f"SELECT key, value FROM records WHERE name = ? AND key >= ? AND key < ? ORDER BY key {order} LIMIT ?"
+        with self._transaction() as db:
+            return db.execute(query, [table, lowest, below, limit]).fetchall()
+
+    def swap(self, expected: Sequence[Record], writes: Sequence[Record], consumed: Sequence[Record] = ()) -> bool:
+        with self._writing() as db:
+            if any(db.execute(READ_RECORD, [table, key]).fetchone()[0] != value for table, key, value in expected):
+                return False
+            self._write_records(db, writes)
+            db.executemany("DELETE FROM records WHERE name = ? AND key = ? AND value = ?", consumed)
+            return True
+
     def get(self, kind: str, key: str) -> bytes | None:
         with self._transaction() as db:
             return db.execute("SELECT (SELECT value FROM blobs WHERE kind = ? AND key = ?)", [kind, key]).fetchone()[0]
@@ -119,6 +145,7 @@ class SqliteStore:
             db.execute("INSERT INTO entries VALUES (?, ?, ?)", [change.log, sequence, entry])
         if change.events or change.removed_events:
             self._change_events(db, change)
+        self._write_records(db, change.records)
         if change.snapshot:
             db.execute(PUT, ["snapshot", change.log, change.snapshot])
             db.execute("DELETE FROM entries WHERE log = ? AND sequence <= ?", [change.log, change.forget_until])
@@ -132,6 +159,14 @@ class SqliteStore:
         db.executemany(PUT_EVENT, ([change.stream, *event] for event in change.events))
         if not all(event.ongoing for event in change.events):
             db.execute(TRIM_EVENTS, [change.stream, KEPT_EVENTS])
+
+    @staticmethod
+    def _write_records(db: sqlite3.Connection, records: Sequence[Record]) -> None:
+        for record in records:
+            if record.value is None:
+                db.execute("DELETE FROM records WHERE name = ? AND key = ?", record[:2])
+            else:
+                db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", record)
 
     @staticmethod
     def _drop_log(db: sqlite3.Connection, log: str) -> None:

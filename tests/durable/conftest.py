@@ -1,0 +1,3 @@
+from servers import state
+
+__all__ = ["state"]
