@@ -33,9 +33,11 @@ class ReadOptions:
     """Stand missing rows in for absent samples."""
     max_bytes: int = MAX_BYTES
     max_values: int = MAX_VALUES
+    group_by: Sequence[str] | None = None
+    """Columns or labels. Events that share them and overlap in time are one incident. None keeps series apart."""
 
     def __post_init__(self) -> None:
-        for name in ("series", "channels", "counters", "gauges"):
+        for name in ("series", "channels", "counters", "gauges", "group_by"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         for value, choices in ((self.dates, ("day-first", "month-first")), (self.decimal, ("point", "comma"))):

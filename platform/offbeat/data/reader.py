@@ -21,6 +21,7 @@ from offbeat.data.roles import Roles, assign_roles, usable_columns
 from offbeat.data.series import Note, Table, name_some
 from offbeat.data.splitting import group_rows, split
 from offbeat.data.storage import Location
+from offbeat.data.tags import find_tags
 from offbeat.data.text import Columns
 from offbeat.data.time_columns import Time, find_time
 from offbeat.data.zones import localize
@@ -68,9 +69,10 @@ def _read(source: Source, options: ReadOptions) -> Table:
 
     repairs, absences = Counter({"lines without data": len(frame) - len(values)}), Absences()
     missing = np.array([np.count_nonzero(np.isnan(column.values[rows])) for column in roles.channels.values()])
-    series = list(
-        split(values, tuple(roles.channels), groups, time, labels, bool(missing.any()), options, repairs, absences)
-    )
+    tagging = {name: columns[name].iloc[rows] for name in (*roles.series, *(options.group_by or ())) if name in columns}
+    tags = find_tags(tagging, [own[0] for _, own in groups], options.group_by)
+    parts = split(values, tuple(roles.channels), groups, time, labels, bool(missing.any()), options, repairs, absences)
+    series = [replace(one, tags=own) for one, own in zip(parts, tags, strict=True)]
     index = pd.RangeIndex(len(values)) if index is None else index
     return Table(
         series,
@@ -78,6 +80,7 @@ def _read(source: Source, options: ReadOptions) -> Table:
         time.set_axis(index) if time is not None and time.dtype.kind == "M" else None,
         labels,
         describe(roles, series, missing, repairs, absences) + remarks + parsed.notes,
+        options.group_by,
     )
 
 

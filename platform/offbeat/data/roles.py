@@ -11,7 +11,7 @@ from offbeat.data.arrays import Flags, Floats
 from offbeat.data.numbers import Numbers, parse_numbers
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import name_some
-from offbeat.data.series_columns import further_series_columns, named_series_columns
+from offbeat.data.series_columns import dividing_columns, further_series_columns, named_series_columns
 from offbeat.data.text import Columns, early_numbers
 from offbeat.data.time_columns import Time, restates_time
 from offbeat.data.times import looks_like_clock, looks_like_dates
@@ -55,7 +55,9 @@ def assign_roles(columns: Columns, time: Time, options: ReadOptions) -> Roles:
     kept = [name for name in options.channels or options.fitted_channels if name in columns]
     wanted = {name: columns[name] for name in options.channels or columns if name in kept or name in free}
     wanted = {name: column for name, column in wanted.items() if name in kept or not _holds_ids(name, column)}
-    taken = series + label_names + (time.columns if options.channels else [])
+    grouping = [name for name in options.group_by or () if name in columns and name not in series]
+    series += dividing_columns(columns, series, grouping)
+    taken = series + grouping + label_names + (time.columns if options.channels else [])
     channels = parse_numbers(_without(wanted, taken), options.decimal)
     if options.channels and (unusable := [name for name in options.channels if name not in channels]):
         raise InputError(f"Column {unusable[0]!r} cannot be a channel: it holds text, times or labels.")
@@ -80,7 +82,7 @@ def assign_roles(columns: Columns, time: Time, options: ReadOptions) -> Roles:
             f"No column holds numbers to score (found {name_some(columns)}). "
             "Check the delimiter, or name the columns with --time and --channel."
         )
-    ignored = list(_without(columns, {*time.columns, *series, *channels}))
+    ignored = list(_without(columns, {*time.columns, *series, *grouping, *channels}))
     return Roles(time.columns, time.values, series, channels, labels, ignored)
 
 

@@ -1,6 +1,6 @@
 """What reading produces: the input's rows, and the series found in them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,8 @@ class Series:
     """What the local time is ahead of `seconds`, for each row; None if it never is."""
     labels: Flags | None = None
     """One for each row of `values`. An absent sample is normal."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """What it belongs to: its cells in the columns that name or group series, and its Prometheus or InfluxDB labels."""
 
     def head(self, count: int | None) -> "Series":
         return self.take(slice(count))
@@ -91,6 +93,8 @@ class Table:
     labels: Flags | None = None
     """One for each input row."""
     notes: list[Note] = field(default_factory=list)
+    group_by: Sequence[str] | None = None
+    """As in `ReadOptions`."""
 
 
 def name_some(names: Iterable[object], most: int = 5) -> str:

@@ -62,6 +62,14 @@ def further_series_columns(
     return [name for name in columns if name in {key.name for key in keys}]
 
 
+def dividing_columns(columns: Columns, chosen: list[str], candidates: list[str]) -> list[str]:
+    """The `candidates` that differ within a series that `chosen` names."""
+    if not (keys := _keys(columns, candidates)):
+        return []
+    owners = _combine(np.zeros(len(keys[0].codes), np.int64), _keys(columns, chosen))
+    return [key.name for key in keys if _combine(owners, [key]).max() > owners.max()]
+
+
 def _keys(columns: Columns, wanted: Collection[str]) -> list[Key]:
     categoricals = {name: as_names(columns[name]) for name in wanted}
     return [Key(name, one.codes, len(one.categories)) for name, one in categoricals.items()]
