@@ -1,7 +1,7 @@
 """What a user may tell the reader, and how much it takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -29,6 +29,10 @@ class ReadOptions:
     """Channels that are never taken for counters."""
     fitted_channels: Sequence[str] = ()
     """A model's channels. They are read as channels even if they look like ids or parts of a date."""
+    fitted_series: Sequence[str] = field(default=(), repr=False)
+    """A fleet model's series columns. Unless `series` is given, they name the series of an input that has them all."""
+    fitted_counters: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False, compare=False)
+    """For each series that a fleet model knows, its counters. Unless `counters` is given, they are used."""
     fill_gaps: bool = True
     """Stand missing rows in for absent samples."""
     max_bytes: int = MAX_BYTES

@@ -55,6 +55,8 @@ def _read(source: Source, options: ReadOptions) -> Table:
         decimal=options.decimal or parsed.decimal,
     )
     frame = frame.set_axis(_distinct_names(frame.columns), axis=1).reset_index(drop=True)
+    if options.series is None and options.fitted_series and set(options.fitted_series) <= set(frame.columns):
+        options = replace(options, series=options.fitted_series)
     columns, roles, remarks = _interpret(dict(frame.items()), options, from_file=index is None)
     is_data = _is_data(columns, roles, from_file=index is None)
     rows = slice(None) if is_data.all() else np.flatnonzero(is_data)  # a slice copies nothing

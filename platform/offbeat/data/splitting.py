@@ -61,6 +61,7 @@ def split(
             absences.add_rows(name, timeline.rows[timeline.rows >= 0], timeline.absent)
         if any_missing:
             absences.add_cells(name, timeline.rows, own, channels)
+        counters = options.fitted_counters.get(name or "") if options.counters is None else options.counters
         yield Series(
             own,
             channels,
@@ -69,7 +70,7 @@ def split(
             _span(timeline.step) if dated and timeline.step else None,
             name,
             named,
-            counters=_convert_counters(own, channels, timeline, options.counters, gauges),
+            counters=_convert_counters(own, channels, timeline, counters, gauges),
             gauges=gauges,
             seconds=timeline.seconds if dated else None,
             utc_offsets=None if local is None else _utc_offsets(local, timeline),

@@ -80,6 +80,14 @@ def delete(location: Location) -> None:
         system.delete_file(path)
 
 
+def delete_folder(location: Location) -> None:
+    """With all that it holds. Nothing happens if it is absent."""
+    if exists(location):
+        system, path = resolve(location)
+        with _explained("delete", location):
+            system.delete_dir(path)
+
+
 @contextmanager
 def reading(location: Location) -> Iterator[pa.NativeFile]:
     """Open a file for random access."""
