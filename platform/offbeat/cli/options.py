@@ -17,6 +17,10 @@ MinDuration = Annotated[str, typer.Option(help="The shortest event to report: ro
 AdoptAfter = Annotated[
     str | None, typer.Option(help="When a steady new level becomes normal: rows, as in 12h, or never. Default: 3D.")
 ]
+GroupBy = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABEL", help="Events that share this column or label and overlap in time are one incident."),
+]
 ModelOut = Annotated[str, typer.Option(metavar="DIR", help="Where to write the model folder.")]
 Gpu = Annotated[
     bool | None, typer.Option("--gpu/--cpu", help="Give each worker a GPU. Default: when the cluster has enough.")

@@ -1,5 +1,6 @@
 """What scoring gives. `offbeat.detect` returns it with the plots and pages of `report.result` added."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from offbeat.alarms.events import FIELDS, Event, Moment
+from offbeat.alarms.grouping import Span
 from offbeat.data.arrays import Floats
 from offbeat.data.series import Note, Series, Table
 from offbeat.evidence.expectation.records import Outlook
+from offbeat.pipeline.incidents import Candidate, find_incidents, incident_table
 
 BAND = ("expected", "lower", "upper")
 
@@ -34,6 +37,14 @@ class Scored:
         named = {} if series.name is None else {"series": series.name}
         return [named | event.record(name, series.channels, moment) for event in self.events]
 
+    def candidates(self, file: str | None = None) -> Iterator[Candidate]:
+        """Its events, ready for grouping. Without timestamps, series are compared by position."""
+        series = self.series
+        step = series.step.total_seconds() if series.step else 0
+        for event, record in zip(self.events, self.event_records(file), strict=True):
+            times, rows = (event.start.seconds, event.end.seconds, step), (event.start.row, event.end.row, 1)
+            yield Candidate(record, series.name, series.tags, Span.of(*(rows if series.seconds is None else times)))
+
 
 @dataclass(frozen=True, repr=False)
 class Result:
@@ -51,10 +62,22 @@ class Result:
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        """One row per incident. `start`, `end` (inclusive) and `peak` are timestamps, or else row numbers."""
+        """One row per event. `start`, `end` (inclusive) and `peak` are timestamps, or else row numbers."""
         named = ["series"] if self.table.series[0].name is not None else []
         records = [record for scored in self.scored for record in scored.event_records()]
         return pd.DataFrame(records, columns=[*named, *FIELDS])
+
+    @cached_property
+    def incidents(self) -> pd.DataFrame:
+        """One row per group of events that share the `group_by` labels and overlap in time.
+
+        `series` and `events` list the members' names and ids, the earliest and strongest first.
+        """
+        return incident_table(self.incident_records, self.table.group_by)
+
+    @cached_property
+    def incident_records(self) -> list[dict[str, Any]]:
+        return find_incidents((one for scored in self.scored for one in scored.candidates()), self.table.group_by)
 
     @cached_property
     def expected(self) -> pd.DataFrame:
@@ -77,14 +100,19 @@ class Result:
         return keys.assign(score=scores, anomaly=scores > 1)
 
     def summary(self) -> dict[str, Any]:
-        """The events and notes as JSON values, with times in ISO 8601."""
-        events = [
-            {name: value.isoformat() if isinstance(value, pd.Timestamp) else value for name, value in record.items()}
-            for scored in self.scored
-            for record in scored.event_records()
-        ]
+        """The events and notes as JSON values, with times in ISO 8601; and with `group_by`, the incidents."""
+        events = [_as_json(record) for scored in self.scored for record in scored.event_records()]
         notes = [asdict(note) for note in self.notes]
-        return {"events": events, "rows": len(self.table.keys), "detector": self.detector, "notes": notes}
+        grouped = {} if self.table.group_by is None else {"incidents": list(map(_as_json, self.incident_records))}
+        return grouped | {"events": events, "rows": len(self.table.keys), "detector": self.detector, "notes": notes}
 
     def __repr__(self) -> str:
         return f"Result({len(self.table.keys):,} rows, {len(self.events):,} events)"
+
+
+def _as_json(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN, which is what a `missing` event has seen."""
+    return {
+        name: value.isoformat() if isinstance(value, pd.Timestamp) else None if value != value else value
+        for name, value in record.items()
+    }
