@@ -1,0 +1,76 @@
+"""Which events page, given the feedback so far."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeAlias
+
+from offbeat.alarms.feedback import DEFAULT_FEEDBACK, Verdict, line_after
+from offbeat.alarms.feedback_windows import Window, covers
+from offbeat.alarms.grouping import digest
+from offbeat.durable.incidents import tables
+from offbeat.durable.incidents.draft import Draft, Folder
+from offbeat.durable.incidents.records import Feedback, Member, Muted
+from offbeat.streams.stores.base import Store
+
+Verdicts: TypeAlias = dict[str, tuple[Verdict, float]]
+"""One stream's, oldest first: each verdict and peak score, by the feedback's id."""
+
+
+class Muting:
+    """The verdicts and windows that bear on some members. Feedback changes them here before they are stored."""
+
+    def __init__(self, store: Store, members: Iterable[Member]) -> None:
+        members = list(members)
+        streams = {digest(member.stream): member.stream for member in members}
+        stored = tables.load(store, tables.VERDICTS, list(streams), Verdicts)
+        self.verdicts: dict[str, Verdicts] = {stream: stored.get(key, {}) for key, stream in streams.items()}
+        earliest = min((member.seconds("peak") for member in members), default=None)
+        self.windows = {} if earliest is None else windows_after(store, earliest)
+
+    def reason(self, member: Member, group_labels: dict[str, str]) -> Muted | None:
+        if member.verdict:
+            return "expected" if member.verdict == "expected" else None
+        labels = group_labels | member.labels
+        windows = (window for window in self.windows.values() if window.applies_to(member.stream, labels))
+        # From the peak, since a start is dated back, perhaps to before the window in which the event was first noticed.
+        if covers(windows, member.seconds("peak"), member.seconds("end")):
+            return "window"
+        line = line_after(self.verdicts.get(member.stream, {}).values())
+        return "line" if line > 1 and has_line(member) and member.event["score"] <= line else None
+
+    def judge(self, folder: Folder, keys: Iterable[str]) -> None:
+        for key in keys:
+            folder.members[key] = replace(folder.members[key], muted=self.reason(folder.members[key], folder.labels))
+
+
+def has_line(member: Member) -> bool:
+    """The absence of values is not scored against the alarm line."""
+    return member.event["kind"] != "missing"
+
+
+def windows_after(store: Store, seconds: float) -> dict[str, Window]:
+    """Those that are not over by then, by id."""
+    names = tables.ids_in(store, tables.WINDOWS_BY_END, tables.seconds_key(seconds))
+    return {name: one.window for name, one in tables.load(store, tables.FEEDBACK, names, Feedback).items() if one.window}
+
+
+def mute_news(draft: Draft, keys: set[str]) -> None:
+    """Judge the events that changed. One that has paged goes on paging: only new feedback can stop it."""
+    known = {key: member for folder in draft.folders.values() for key, member in folder.stored_members.items()}
+    open_to_doubt = {key for key in keys if key not in known or known[key].muted}
+    folders = [(folder, open_to_doubt & folder.members.keys()) for folder in draft.folders.values()]
+    muting = Muting(draft.store, (folder.members[key] for folder, own in folders for key in own))
+    for folder, own in folders:
+        _extend_verdict(folder, own - known.keys())
+        muting.judge(folder, own)
+
+
+def _extend_verdict(folder: Folder, newcomers: set[str]) -> None:
+    """A verdict also covers events that join later, unless they are far worse than what was called expected."""
+    if not (newcomers and folder.stored and (incident := folder.stored.incident).verdict):
+        return
+    strongest = max((member.event["score"] for member in folder.members.values() if member.verdict), default=0)
+    for key in newcomers:
+        member = folder.members[key]
+        if incident.verdict == "real" or member.event["score"] < DEFAULT_FEEDBACK.escalation * strongest:
+            folder.members[key] = replace(member, verdict=incident.verdict, feedback=incident.feedback)
