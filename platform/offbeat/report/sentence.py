@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from offbeat.report.numbers import as_text, seen_and_expected, to_scale
+
+if TYPE_CHECKING:
+    from offbeat.durable.incidents.records import Incident, Member
 
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 VERBS = {
@@ -27,15 +30,41 @@ def describe_event(event: Mapping[str, Any], step: pd.Timedelta | None = None) -
 
     The sentence is plain text that holds users' names, so escape it wherever markup is read.
     """
-    first, *others = event["channels"]
-    channel = f"channel {first}" if first.isdigit() else first
-    subject = f"{event['series']} {channel}" if event.get("series") else channel
-    verb = VERBS[event["kind"]][event["direction"] == "down"]
+    first, *others = event["channels"] or [""]
+    subject = " ".join(filter(None, [event.get("series"), f"channel {first}" if first.isdigit() else first]))
+    verb = VERBS[event["kind"] or "pattern"][event["direction"] == "down"]  # the oldest stored events have no kind
     length, start = duration_text(event, step), moment_text(event["start"])
     when = f"for {length} from {start}" if length else f"at {start}"
     company = f", with {len(others):,} other channel{'s' * (len(others) > 1)}" if others else ""
     state = ", and is not back yet" if event["ongoing"] else ", until that became normal" if event["adopted"] else ""
     return f"{subject} {verb} {when}{company}{state}{_at_peak(event['seen'], event['expected'])}."
+
+
+def describe_group(labels: Mapping[str, str], series_count: int, event_count: int, first_sentence: str) -> str:
+    """An incident, by its size and its first event."""
+    if event_count == 1:
+        return first_sentence
+    size = f"{series_count:,} series with {labels_text(labels)}".removesuffix(" with ")
+    return f"{size if series_count > 1 else _count(event_count, 'event')}; first, {first_sentence}"
+
+
+def describe_incident(incident: "Incident") -> str:
+    """One of the incident book's. The sentence is plain text, as `describe_event`'s is."""
+    first = describe_member(incident.leaders[0])
+    return describe_group(incident.labels, incident.series_count, incident.event_count, first)
+
+
+def describe_member(member: "Member") -> str:
+    return describe_event(member.event | {"series": member.stream}, pd.Timedelta(seconds=member.step))
+
+
+def labels_text(labels: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in labels.items())
+
+
+def kind_text(event: Mapping[str, Any]) -> str:
+    """Its kind, and its direction if it has seen a value."""
+    return event["kind"] if pd.isna(event["seen"]) else f"{event['kind']} {event['direction']}"
 
 
 def moment_text(moment: Any) -> str:

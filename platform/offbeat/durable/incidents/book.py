@@ -72,7 +72,11 @@ class Book:
     def members(self, name: str) -> list[Member]:
         """The earliest and strongest first."""
         incident = self.get(name)
-        return tables.load(self._store, tables.MEMBERS, [incident.id], list[Member]).get(incident.id, []) if incident else []
+        return (
+            tables.load(self._store, tables.MEMBERS, [incident.id], list[Member]).get(incident.id, [])
+            if incident
+            else []
+        )
 
     def excerpt(self, member: Member) -> Excerpt | None:
         return combined(member, self._store.read(tables.EXCERPTS, [member.key])[0], self._recent(member.stream))
@@ -123,7 +127,9 @@ class Book:
             yield from ((key, found[name]) for key, name in page.items() if name in found)
 
     def _incidents(self, names: Iterable[str]) -> list[Incident]:
-        return [entry.incident for entry in tables.load(self._store, tables.INCIDENTS, list(names), tables.Entry).values()]
+        return [
+            entry.incident for entry in tables.load(self._store, tables.INCIDENTS, list(names), tables.Entry).values()
+        ]
 
     def _folder(self, draft: Draft, name: str) -> Folder | None:
         incident = self.get(name)

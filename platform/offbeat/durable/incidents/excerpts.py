@@ -41,7 +41,9 @@ class Excerpt:
         start, end = member.seconds("start"), member.seconds("end")
         first, stop = self.seconds.searchsorted(start), self.seconds.searchsorted(end, "right")
         has_moved_on = first == stop == 0
-        rows = np.arange(max(first - CONTEXT_ROWS, 0), 0 if has_moved_on else min(stop + CONTEXT_ROWS, len(self.scores)))
+        rows = np.arange(
+            max(first - CONTEXT_ROWS, 0), 0 if has_moved_on else min(stop + CONTEXT_ROWS, len(self.scores))
+        )
         if len(rows) > MOST_ROWS:
             rows = np.delete(rows, slice(MOST_ROWS // 2, -MOST_ROWS // 2))
         return self._take(rows, (member.event["channels"] or self.channels)[:MOST_CHANNELS])

@@ -51,7 +51,9 @@ def has_line(member: Member) -> bool:
 def windows_after(store: Store, seconds: float) -> dict[str, Window]:
     """Those that are not over by then, by id."""
     names = tables.ids_in(store, tables.WINDOWS_BY_END, tables.seconds_key(seconds))
-    return {name: one.window for name, one in tables.load(store, tables.FEEDBACK, names, Feedback).items() if one.window}
+    return {
+        name: one.window for name, one in tables.load(store, tables.FEEDBACK, names, Feedback).items() if one.window
+    }
 
 
 def mute_news(draft: Draft, keys: set[str]) -> None:

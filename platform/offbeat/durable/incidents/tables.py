@@ -66,7 +66,9 @@ def feedback_records(feedback: Feedback) -> Iterator[Record]:
     yield Record(FEEDBACK_BY_TIME, time_key(feedback.created) + feedback.id, feedback.id.encode())
     if feedback.window:
         end = feedback.window.last_end
-        yield Record(WINDOWS_BY_END, seconds_key(end.timestamp() if end else LATEST_SECONDS) + feedback.id, feedback.id.encode())
+        yield Record(
+            WINDOWS_BY_END, seconds_key(end.timestamp() if end else LATEST_SECONDS) + feedback.id, feedback.id.encode()
+        )
 
 
 def seconds_key(seconds: float) -> str:
