@@ -7,7 +7,7 @@ import redis
 
 import offbeat
 from offbeat.alarms.events import FIELDS
-from offbeat.durable import streams
+from offbeat.durable.additions import Addition
 from offbeat.durable.events import key_of, to_store
 from offbeat.durable.timestamps import iso
 from offbeat.serving.schemas import Event, EventList
@@ -44,7 +44,7 @@ def snapshot_at(monkeypatch):
     """Otherwise, each stream has its own random turn."""
 
     def choose(*counts):
-        monkeypatch.setattr(streams, "_count_toward_snapshot", lambda head, times: head.points + len(times) in counts)
+        monkeypatch.setattr(Addition, "_count_toward_snapshot", lambda new: new.head.points + len(new.times) in counts)
 
     return choose
 
@@ -194,8 +194,7 @@ def test_expected_values_are_given_when_asked_for_and_repeated(state):
         assert bulk == first | {"id": "a"}
         assert "expected" not in client.post(PATH, json=body).json()
     found = np.array([list(first[name].values()) for name in ("expected", "lower", "upper")], float)
-    assert np.isnan(found[..., :100]).all()  # they were answered without
-    np.testing.assert_allclose(found[..., 100:], band[..., 100:], atol=1e-4)
+    np.testing.assert_allclose(found, band, atol=1e-4)
 
 
 def test_detect_gives_expected_values_when_asked_for(client):

@@ -1,7 +1,9 @@
 """Health reflects a store that can be read but not written."""
 
 import resource
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 import redis
@@ -28,8 +30,10 @@ def assert_recovers(client, scores):
 def test_a_full_disk(tmp_path, room, stop):
     with replica_process(tmp_path) as (process, client):
         scores = send(client, 0, 150)["scores"]
-        size = (tmp_path / "streams.db-wal").stat().st_size
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + room, resource.RLIM_INFINITY))
+        with closing(sqlite3.connect(tmp_path / "streams.db-lock")) as writers:
+            writers.execute("BEGIN IMMEDIATE")  # a background write that failed halfway would leave room
+            size = (tmp_path / "streams.db-wal").stat().st_size
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + room, resource.RLIM_INFINITY))
         assert_unwritable(client, stop)
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         assert_recovers(client, scores)

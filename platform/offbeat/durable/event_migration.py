@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from offbeat.durable.events import latest_by_id, to_store, with_all_fields
 from offbeat.durable.health import Health

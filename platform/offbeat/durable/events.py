@@ -46,7 +46,7 @@ def to_store(stream: str, events: Iterable[Served]) -> list[StoredEvent]:
     return [StoredEvent(key_of(event), event["ongoing"], orjson.dumps({"stream": stream} | event)) for event in events]
 
 
-def read_events(store: Store, stream: str, limit: int) -> list[Served]:
+def read_events(store: Store, stream: str, limit: int, ongoing: bool | None = None) -> list[Served]:
     """One stream's, newest first."""
-    events = [orjson.loads(data) for _, data in store.events(EventQuery(limit, stream))]
+    events = [orjson.loads(data) for _, data in store.events(EventQuery(limit, stream, ongoing))]
     return [{name: value for name, value in event.items() if name != "stream"} for event in events]

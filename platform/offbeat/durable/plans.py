@@ -2,50 +2,47 @@
 
 import bisect
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from offbeat.durable import leaps
+import numpy as np
+
+from offbeat.data.arrays import Floats
+from offbeat.durable import leaps, tables
+from offbeat.durable.additions import Addition
 from offbeat.durable.errors import ConflictError
 from offbeat.durable.events import Served, latest_by_id
 from offbeat.durable.options import OPTIONS
 from offbeat.durable.points import Points
-from offbeat.durable.records import Band, Entry, Head, read_log
+from offbeat.durable.records import Entry, Head, read_log, table_of
 from offbeat.durable.timestamps import hint, iso, readings
 from offbeat.pipeline.result import BAND
 from offbeat.streams.stores.base import Store
 
 
-@dataclass
-class Plan:
+@dataclass(slots=True)
+class Plan(Addition):
     """One stream's part of a request, split into what was answered before and what is new."""
 
-    stream: str
-    stored: bytes | None
-    head: Head
-    times: list[float]
-    rows: list[list[float | None]]
-    scores: list[float | None] = field(default_factory=list)
-    events: list[Served] = field(default_factory=list)
-    bands: list[Band | None] = field(default_factory=list)
+    repeated: Entry | None = None
     withdraws: int = 0
     """How many stored points must be removed first, for having wrong times."""
 
-    def add(self, entry: Entry) -> None:
-        self.scores += entry.scores
-        self.events += entry.events
-        self.bands += entry.bands or ()
-
-    def reply(self, with_bands: bool) -> dict[str, Any]:
-        events = list(latest_by_id(self.events).values()) if self.events else []
-        status = "warming_up" if self.scores[-1] is None else "scoring"
-        reply = {"scores": self.scores, "events": events, "status": status, "points": self.head.points}
+    def reply(self, new: Entry | None, with_bands: bool) -> dict[str, Any]:
+        """With NaN for a number that there is not."""
+        answer = new or self.repeated
+        assert answer
+        table, events = answer.table, answer.events
+        if self.repeated:
+            parts = [self.repeated, new] if new else [self.repeated]
+            table = table_of(parts, self.head)
+            events = list(latest_by_id(event for part in parts for event in part.events).values())
+        scores = table[:, tables.SCORE].tolist()
+        status = "scoring" if scores[-1] == scores[-1] else "warming_up"
+        reply = {"scores": scores, "events": events, "status": status, "points": self.head.points}
         if with_bands:
-            for part, name in enumerate(BAND):
-                reply[name] = {
-                    channel: [band[part][index] if band else None for band in self.bands]
-                    for index, channel in enumerate(self.head.channels)
-                }
+            for name, part in zip(BAND, tables.band(table), strict=True):
+                reply[name] = dict(zip(self.head.channels, part.T.tolist(), strict=True))
         return reply
 
 
@@ -56,6 +53,8 @@ def make_plan(store: Store, stream: str, stored: bytes | None, head: Head, point
         head.options.require_same(points.named(), head.events_per_row)
     if points.width != len(head.channels) or (points.channels and set(points.channels) != set(head.channels)):
         raise ConflictError(f"The stream's channels are {head.channels}. Send a value or null for each.")
+    if points.labels is not None:
+        head.labels = points.labels
     rows = points.rows
     if points.channels and points.channels != head.channels:
         order = list(map(points.channels.index, head.channels))
@@ -82,14 +81,13 @@ def _split(store: Store, plan: Plan, points: Points) -> Plan:
     if latest is not None and (old := bisect.bisect(plan.times, latest)):
         # Most retries repeat the latest request, so the whole log is read only if its end does not reach back.
         log = read_log(store, plan.stream, head, head.points - old)
-        if not log or not log[0].times or log[0].times[0] > plan.times[0]:
+        if not log or not len(log[0].table) or log[0].times[0] > plan.times[0]:
             log = read_log(store, plan.stream, head)
-        known = [moment for entry in log for moment in entry.times]
-        _recall(plan, log, known, old)
-        recalled = len(plan.scores)
+        plan.repeated = _recall(log, table_of(log, head), plan.times[:old], plan.rows[:old])
+        recalled = len(plan.repeated.table) if plan.repeated else 0
         plan.times, plan.rows = plan.times[recalled:], plan.rows[recalled:]
         if recalled < old:
-            known = [moment for entry in read_log(store, plan.stream, head) for moment in entry.times]
+            known = table_of(read_log(store, plan.stream, head), head)[:, tables.TIME].tolist()
             if not leaps.are_stray(known, head.points, plan.times, now):
                 raise ConflictError(
                     f"The point at {iso(plan.times[0])} is late: the stream is at {iso(latest)}. Nothing was stored. "
@@ -104,20 +102,17 @@ def _split(store: Store, plan: Plan, points: Points) -> Plan:
     return plan
 
 
-def _recall(plan: Plan, log: list[Entry], known: list[float], count: int) -> None:
-    """Repeat the answers to the first `count` points, up to one whose time is not in the log."""
-    rows, scores = [row for entry in log for row in entry.rows], [score for entry in log for score in entry.scores]
-    bands = [entry.bands[row] if entry.bands else None for entry in log for row in range(len(entry.times))]
-    for moment, row in zip(plan.times[:count], plan.rows, strict=False):
-        if (at := bisect.bisect_left(known, moment)) == len(known) or known[at] != moment:
-            break
-        if rows[at] != row:
-            raise ConflictError(f"The stream has other values at {iso(moment)}. Nothing was stored.")
-        plan.scores.append(scores[at])
-        plan.bands.append(bands[at])
-    if plan.scores:
-        first, last = plan.times[0], plan.times[len(plan.scores) - 1]
-        plan.events = [event for entry in log if entry.events for event in _events_between(entry, first, last)]
+def _recall(log: list[Entry], known: Floats, times: list[float], rows: list[Any]) -> Entry | None:
+    """What was answered to these points, up to one whose time is not in the log."""
+    is_known = np.isin(times, known[:, tables.TIME])
+    if not (count := len(times) if is_known.all() else int(is_known.argmin())):
+        return None
+    table = known[np.searchsorted(known[:, tables.TIME], times[:count])]
+    stored, sent = tables.sent(table), np.array(rows[:count], np.float64)
+    if (differs := ((stored != sent) & ~(np.isnan(stored) & np.isnan(sent))).any(1)).any():
+        raise ConflictError(f"The stream has other values at {iso(times[differs.argmax()])}. Nothing was stored.")
+    first, last = times[0], times[count - 1]
+    return Entry(0, table, [event for entry in log if entry.events for event in _events_between(entry, first, last)])
 
 
 def _events_between(entry: Entry, first: float, last: float) -> list[Served]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from offbeat.durable.options import Name, Short, StreamOptions
-from offbeat.durable.settings import MAX_ID_LENGTH, MAX_STREAM_CHANNELS
+from offbeat.durable.settings import MAX_ID_LENGTH, MAX_LABELS, MAX_STREAM_CHANNELS
 
 # An error takes about a kilobyte, so lists stop at their first.
 FAIL_FAST = Field(fail_fast=True)
@@ -17,6 +17,10 @@ Values = Annotated[
     Field(union_mode="left_to_right", description="A number, or a list of numbers, for each row. null is missing."),
 ]
 Names = Annotated[Annotated[list[Name], FAIL_FAST] | None, Field(description="The channels' names.")]
+Labels = Annotated[
+    Annotated[dict[Name, Name], Field(max_length=MAX_LABELS)] | None,
+    Field(description="Such as the service and the zone. They replace the stream's own when new points come."),
+]
 Timestamp = Annotated[float | Short, Field(union_mode="left_to_right")]
 
 
@@ -33,6 +37,7 @@ class Points(StreamChoices, strict=True, frozen=True):
         description="ISO 8601 (in `timezone` if it has no offset) or epoch seconds, rising.",
     )
     channels: Names = None
+    labels: Labels = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

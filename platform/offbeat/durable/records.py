@@ -1,52 +1,73 @@
 """What is stored of a stream: a head, a log of entries, and now and then a snapshot."""
 
+import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from functools import lru_cache
+from typing import Any, Self
 
+import msgspec
+import numpy as np
 import orjson
 
-from offbeat.alarms.events import Assessment
-from offbeat.durable.events import Served, served, with_all_fields
+from offbeat.data.arrays import Floats
+from offbeat.durable import tables
+from offbeat.durable.events import Served, with_all_fields
 from offbeat.durable.options import DEFAULT_OPTIONS, StreamOptions
 from offbeat.streams.stores.base import Store
 
-Band: TypeAlias = list[list[float | None]]
-"""Of one row: the expected value, the lower edge and the upper edge, each for every channel."""
+ENTRY_HEADER = struct.Struct("<BQII")
+"""The format, the first point's number, and the table's shape. The table follows, and then any events as JSON."""
+ENTRY_FORMAT = 4
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
 class Entry:
     """The new points of one request, and what was answered."""
 
     first: int
-    times: list[float]
-    rows: list[list[float | None]]
-    scores: list[float | None]
+    table: Floats
+    """See `tables`."""
     events: list[Served]
-    bands: list[Band] | None = None
-    """Only if the request asked for them."""
 
     @property
     def stop(self) -> int:
-        return self.first + len(self.times)
+        return self.first + len(self.table)
+
+    @property
+    def times(self) -> Floats:
+        return self.table[:, tables.TIME]
 
     def head(self, count: int) -> "Entry":
-        bands = self.bands and self.bands[:count]
-        return Entry(self.first, self.times[:count], self.rows[:count], self.scores[:count], self.events, bands)
+        return self if count == len(self.table) else Entry(self.first, self.table[:count], self.events)
+
+    def tail(self, count: int) -> "Entry":
+        return self if count >= len(self.table) else Entry(self.stop - count, self.table[-count:], self.events)
 
     def dump(self) -> bytes:
-        fields = vars(self).copy()
-        if self.bands is None:
-            del fields["bands"]
-        return orjson.dumps(fields)
+        data = ENTRY_HEADER.pack(ENTRY_FORMAT, self.first, *self.table.shape) + self.table.tobytes()
+        return data + orjson.dumps(self.events) if self.events else data
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        return cls(**orjson.loads(data))
+        if data[0] != ENTRY_FORMAT:
+            return cls._from_json(**orjson.loads(data))
+        _, first, rows, columns = ENTRY_HEADER.unpack_from(data)
+        table = np.ndarray((rows, columns), np.float64, data, ENTRY_HEADER.size)
+        events = data[ENTRY_HEADER.size + table.nbytes :]
+        return cls(first, table, orjson.loads(events) if events else [])
+
+    @classmethod
+    def _from_json(cls, first: int, times: Any, rows: Any, scores: Any, events: Any, bands: Any = None) -> Self:
+        """Formats 1 to 3 kept no rates, and bands only if the request asked for them."""
+        values = np.array(rows, np.float64) if rows else np.empty((0, 1))
+        band = np.array(bands, np.float64).swapaxes(0, 1) if bands else np.full((3, *values.shape), np.nan)
+        return cls(first, tables.build(np.array(times), np.array(scores, np.float64), values, values, band), events)
 
 
-@dataclass
-class Head:
+class Head(msgspec.Struct, omit_defaults=True, gc=False):
+    """Stored without defaults: in SQLite, a head of more than about 200 bytes takes a page of its own."""
+
     log: str
     model: str
     version: str
@@ -59,6 +80,9 @@ class Head:
     event: Served | None = None
     """Formats 1 and 2 kept the latest event here. It is None once the stream's events have been migrated."""
     options: StreamOptions = DEFAULT_OPTIONS
+    options_since: int = 0
+    """A state with fewer points than this was made with other options."""
+    labels: dict[str, str] = {}
     step: float = 0
     """Seconds between the last two points."""
     in_doubt: int = 0
@@ -66,37 +90,29 @@ class Head:
     skipped_snapshot: bool = False
 
     def dump(self) -> bytes:
-        """Without defaults: in SQLite, a head of more than about 200 bytes takes a page of its own."""
-        fields = vars(self).copy()
-        for name, default in _HEAD_DEFAULTS:
-            if fields[name] is default:
-                del fields[name]
-        return orjson.dumps(fields, StreamOptions.named)
+        return _HEAD_ENCODER.encode(self)
 
-    @classmethod
-    def load(cls, data: bytes) -> Self:
-        fields = orjson.loads(data)
-        fields.pop("last_alarm", None)  # of formats 1 and 2
-        if "options" in fields:  # not validated again, so that a stricter release cannot lock a stream out
-            fields["options"] = StreamOptions.model_construct(**fields["options"])
-        return cls(**fields)
+    @staticmethod
+    def load(data: bytes) -> "Head":
+        return _HEAD_DECODER.decode(data)
 
     @property
     def status(self) -> str:
         return "scoring" if self.warm else "warming_up"
 
-    def append(
-        self, stream: str, times: list[float], rows: list[list[float | None]], found: Assessment, with_bands: bool
-    ) -> Entry:
-        scores = [None if score != score else score for score in found.score.tolist()]
-        events = served(stream, self.channels, found.events) if found.events else []
-        bands = found.outlook.band().transpose(2, 0, 1).tolist() if with_bands else None
-        entry = Entry(self.points, times, rows, scores, events, bands)
-        self.points, self.latest, self.warm = self.points + len(times), times[-1], scores[-1] is not None
-        return entry
+    def end_with(self, entry: Entry) -> None:
+        score = entry.table.item(-1, tables.SCORE)
+        self.points, self.latest, self.warm = entry.stop, entry.table.item(-1, tables.TIME), score == score
 
 
-_HEAD_DEFAULTS = [(name, getattr(Head, name)) for name in Head.__annotations__ if hasattr(Head, name)]
+@lru_cache(1024)
+def _stored_options(named: bytes) -> StreamOptions:
+    """Not validated again, so that a stricter release cannot lock a stream out."""
+    return StreamOptions.model_construct(**orjson.loads(named))
+
+
+_HEAD_ENCODER = msgspec.json.Encoder(enc_hook=StreamOptions.named)
+_HEAD_DECODER = msgspec.json.Decoder(Head, dec_hook=lambda _, named: _stored_options(orjson.dumps(named)))
 
 
 def read_log(store: Store, stream: str, head: Head, since: int = 0) -> list[Entry]:
@@ -105,3 +121,8 @@ def read_log(store: Store, stream: str, head: Head, since: int = 0) -> list[Entr
         if entry.events:
             entry.events = [with_all_fields(stream, event) for event in entry.events]
     return log
+
+
+def table_of(log: Sequence[Entry], head: Head) -> Floats:
+    """All the entries' points."""
+    return np.concatenate([tables.blank(0, len(head.channels)), *(entry.table for entry in log if len(entry.table))])

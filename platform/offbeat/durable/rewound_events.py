@@ -2,6 +2,7 @@
 
 from offbeat.alarms.events import severity
 from offbeat.alarms.tracker.settings import TrackerSettings
+from offbeat.durable import tables
 from offbeat.durable.events import Served, latest_by_id
 from offbeat.durable.records import Entry
 from offbeat.durable.timestamps import iso
@@ -10,7 +11,7 @@ from offbeat.durable.timestamps import iso
 def as_they_were(events: list[Served], log: list[Entry], moment: float, replayed: list[Served]) -> list[Served]:
     """For a tracker that has been brought to `moment` again, and gave `replayed` on its way from the snapshot."""
     then, end = _answered_until(log, moment) | latest_by_id(replayed), iso(moment)
-    changed = {event["id"] for entry in log if entry.times and entry.times[-1] > moment for event in entry.events}
+    changed = {event["id"] for entry in log if _ends_after(entry, moment) for event in entry.events}
     kept = []
     for event in events:
         if event["id"] not in changed and event["end"] <= end:
@@ -29,8 +30,8 @@ def closed(events: list[Served], log: list[Entry], moment: float, settings: Trac
     alarms = [
         (score, iso(time))
         for entry in log
-        for time, score in zip(entry.times, entry.scores, strict=True)
-        if score is not None and score > 1 and time <= moment
+        for time, score in entry.table[:, [tables.TIME, tables.SCORE]].tolist()
+        if score > 1 and time <= moment
     ]
     kept = []
     for event in events:
@@ -43,8 +44,12 @@ def closed(events: list[Served], log: list[Entry], moment: float, settings: Trac
     return kept
 
 
+def _ends_after(entry: Entry, moment: float) -> bool:
+    return bool((entry.times[-1:] > moment).any())
+
+
 def _answered_until(log: list[Entry], moment: float) -> dict[str, Served]:
-    return latest_by_id(event for entry in log if entry.times and entry.times[-1] <= moment for event in entry.events)
+    return latest_by_id(event for entry in log if not _ends_after(entry, moment) for event in entry.events)
 
 
 def _repeaked(event: Served, alarms: list[tuple[float, str]], settings: TrackerSettings) -> Served | None:

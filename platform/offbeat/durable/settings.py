@@ -12,6 +12,7 @@ from offbeat.errors import InputError
 
 MAX_STREAM_CHANNELS = 100
 MAX_ID_LENGTH = 256
+MAX_LABELS = 32
 LEAST_EVENTS_PER_ROW = 1e-15
 
 

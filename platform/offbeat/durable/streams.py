@@ -3,35 +3,42 @@
 import math
 import threading
 import uuid
-import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW, Budget
-from offbeat.durable.cache import SNAPSHOT_POINTS, Cache, feed
+from offbeat.data.arrays import Floats
+from offbeat.durable import tables
+from offbeat.durable.additions import Addition
+from offbeat.durable.arrays import ArrayAddition, Newest, new_points
+from offbeat.durable.cache import Cache
 from offbeat.durable.errors import ConflictError, NotFoundError
 from offbeat.durable.event_migration import EventMigration
-from offbeat.durable.events import read_events, to_store, with_all_fields
+from offbeat.durable.events import Served, read_events, with_all_fields
 from offbeat.durable.health import Health
-from offbeat.durable.leaps import since_last_leap
+from offbeat.durable.incidents.excerpts import Excerpt
+from offbeat.durable.incidents.news import news
+from offbeat.durable.live import Work, feed
 from offbeat.durable.models import Models
 from offbeat.durable.options import DEFAULT_OPTIONS, StreamOptions
 from offbeat.durable.plans import Plan, make_plan
 from offbeat.durable.points import Points
-from offbeat.durable.records import Head
+from offbeat.durable.records import Entry, Head, read_log, table_of
 from offbeat.durable.rewind import rewind
 from offbeat.durable.settings import StreamSettings
 from offbeat.durable.timestamps import iso, to_seconds
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
-from offbeat.streams.stores.base import Change, Store, UnavailableError
+from offbeat.streams.stores.base import KEPT_EVENTS, Removal, Store, UnavailableError
 
-RETRY_POINTS = 1024
-"""A repeated point is recognised among this many of a stream's latest, and anywhere in its latest request."""
 ATTEMPTS = 5
 GROUP_CHANNELS = 512
 """Bounds the state in memory at once, and lets single points in between the parts of a bulk request."""
+GROUP_POINTS = 2**20
 BUSY = "Other requests keep changing the stream. Send this again."
 
 Outcome: TypeAlias = dict[str, Any] | InputError | UnavailableError
@@ -45,21 +52,28 @@ class Meter(Protocol):
 
 
 class Streams:
-    """Any replica may serve any stream. A compare-and-set on its head decides between two that try at once."""
+    """Any replica may serve any stream. A compare-and-set on its head decides between two that try at once.
+
+    Each change to an event is left for the incident book in the same commit. Threads may share one `Streams`.
+    """
 
     def __init__(self, store: Store, models: Models, settings: StreamSettings, meter: Meter | None = None) -> None:
         self._store, self._models, self._settings, self._meter = store, models, settings, meter
         self._cache = Cache(store, models, settings)
+        self._budget = Budget.parse(settings.budget)
+        in_rows = isinstance(self._budget.per, int)
+        self._events_per_row = self._budget.per_row(None) if in_rows else DEFAULT_EVENTS_PER_ROW
         self._lock = threading.Lock()
         self.health = Health(store)
         self.migration = EventMigration(store, self.health)
 
     def append(self, requests: Mapping[str, Points], with_bands: bool = False) -> dict[str, Outcome]:
+        """Each stream succeeds or fails alone. Points that it has are answered again, and wrong times are refused."""
         outcomes: dict[str, Outcome] = {}
         withdrawn: Counter[str] = Counter()
         for group in map(dict, in_groups(requests.items(), lambda request: request[1].width, GROUP_CHANNELS)):
             for _ in range(ATTEMPTS):
-                with self._lock:
+                with self._using_cache():
                     outcomes |= self._attempt(group, withdrawn, with_bands)
                 if not (group := {stream: points for stream, points in group.items() if stream not in outcomes}):
                     break
@@ -68,6 +82,41 @@ class Streams:
             if isinstance(reply := outcomes[stream], dict):
                 reply["withdrawn"] = count
         return outcomes
+
+    def append_arrays(
+        self,
+        streams: Sequence[str],
+        times: Floats,
+        values: Floats,
+        model: str | None = None,
+        options: StreamOptions = DEFAULT_OPTIONS,
+        labels: Sequence[Mapping[str, str]] | None = None,
+    ) -> Newest:
+        """Add `values` (streams, rows) at rising epoch seconds `times` (rows,) to one-channel streams. NaN is no point.
+
+        Points up to a stream's latest are skipped, so after any failure the same call can be made again.
+        A stream keeps the model that it began with, and takes on these options and labels.
+        """
+        times, values = np.asarray(times, np.float64), np.asarray(values, np.float64)
+        if values.shape != (len(streams), len(times)) or len(set(streams)) < len(streams) or any(np.diff(times) <= 0):
+            raise InputError("Give rising times, different streams, and a value or NaN for each stream and time.")
+        newest = tables.blank(len(streams), 1)
+        events: list[Served] = []
+        size = min(max(GROUP_POINTS // max(len(times), 1), 1), GROUP_CHANNELS)
+        for first in range(0, len(streams), size):
+            left = {stream: index for index, stream in enumerate(streams[first : first + size], first)}
+            for _ in range(ATTEMPTS):
+                with self._using_cache():
+                    additions = self._plan_arrays(left, times, values, model, options, labels)
+                    entries = self._score_and_store(additions)
+                for stream, entry in entries.items():
+                    newest[left[stream]] = entry.table[-1]
+                    events += ({"stream": stream} | event for event in entry.events)
+                if not (left := {stream: left[stream] for stream in additions if stream not in entries}):
+                    break
+            else:
+                raise UnavailableError(BUSY)
+        return Newest.of(newest, events)
 
     def describe(self, stream: str) -> dict[str, Any]:
         head = Head.load(self._stored(stream))
@@ -78,11 +127,32 @@ class Streams:
             "last_timestamp": None if head.latest is None else iso(head.latest),
             "last_event": events[0] if events else None,
             "options": head.options.with_defaults(head.events_per_row),
-        } | {name: getattr(head, name) for name in ("model", "channels", "points", "status")}
+        } | {name: getattr(head, name) for name in ("model", "channels", "labels", "points", "status")}
+
+    def latest(self, streams: Sequence[str]) -> Floats:
+        """The epoch seconds of each stream's last point, or NaN."""
+        return np.array([stored and Head.load(stored).latest for stored in self._store.heads(streams)], np.float64)
+
+    def names(self, prefix: str = "") -> Iterator[str]:
+        """Of the streams that begin so, in order."""
+        if prefix and self._store.heads([prefix])[0]:
+            yield prefix
+        after = prefix
+        while page := [name for name in self._store.names(after, 10_000) if name.startswith(prefix)]:
+            yield from page
+            after = page[-1]
+
+    def recent(self, stream: str) -> Excerpt | None:
+        """The points that its log still has: at least the last 256."""
+        if (stored := self._store.heads([stream])[0]) is None:
+            return None
+        table = table_of(read_log(self._store, stream, head := Head.load(stored)), head)
+        seconds, scores = table[:, tables.TIME], table[:, tables.SCORE]
+        return Excerpt(head.channels, seconds, tables.scored(table), tables.band(table), scores)
 
     def rewind(self, stream: str, timestamp: float | str) -> None:
         for _ in range(ATTEMPTS):
-            with self._lock:
+            with self._using_cache():
                 head = Head.load(stored := self._stored(stream))
                 moment = to_seconds(timestamp, head.options.zone)
                 if head.latest is None or head.latest <= moment:
@@ -94,32 +164,57 @@ class Streams:
         raise UnavailableError(BUSY)
 
     def delete(self, stream: str) -> None:
-        while not self._store.delete(stream, stored := self._stored(stream), log := Head.load(stored).log):
-            pass
-        with self._lock:
-            self._cache.drop(log)
+        self._stored(stream)
+        self.delete_many([stream])
+
+    def delete_many(self, streams: Sequence[str]) -> None:
+        """Unknown ones are ignored. The incident book learns that their events have ended."""
+        for left in in_groups(streams, lambda _: 1, GROUP_CHANNELS):
+            while left:
+                heads = zip(left, self._store.heads(left), strict=True)
+                removals = [self._removal(stream, stored) for stream, stored in heads if stored]
+                made = self._store.delete(removals)
+                left = [removal.stream for removal, is_made in zip(removals, made, strict=True) if not is_made]
+                with self._using_cache():
+                    for removal in removals:
+                        self._cache.drop(removal.log)
 
     def tidy(self) -> None:
+        """Free the memory of idle streams."""
         with self._lock:
             self._cache.evict()
             if self._meter:
                 self._meter.count_live(len(self._cache))
+
+    @contextmanager
+    def _using_cache(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            finally:
+                self._cache.evict()
 
     def _stored(self, stream: str) -> bytes:
         if (stored := self._store.heads([stream])[0]) is None:
             raise NotFoundError(f"There is no stream {stream!r}.")
         return stored
 
+    def _removal(self, stream: str, stored: bytes) -> Removal:
+        head, ongoing = Head.load(stored), read_events(self._store, stream, KEPT_EVENTS, ongoing=True)
+        ended = [event | {"ongoing": False} for event in ongoing]
+        return Removal(stream, stored, head.log, news(stream, head.labels, head.step, ended))
+
     def _attempt(self, requests: Mapping[str, Points], withdrawn: Counter[str], with_bands: bool) -> dict[str, Outcome]:
         """Streams that lost a race, had points withdrawn or had events migrated are missing from the result."""
         heads = dict(zip(requests, self._store.heads(list(requests)), strict=True))
         room = self._settings.max_streams - self._store.count() if None in heads.values() else 0
         outcomes: dict[str, Outcome] = {}
-        plans, unmigrated = {}, []
+        plans: dict[str, Plan] = {}
+        unmigrated = []
         for stream, points in requests.items():
             stored = heads[stream]
             try:
-                head = Head.load(stored) if stored else self._new_head(points, room)
+                head = Head.load(stored) if stored else self._head_for(points, room)
                 plan = make_plan(self._store, stream, stored, head, points)
             except InputError as error:
                 # The log may have been read after another replica replaced it.
@@ -135,78 +230,89 @@ class Streams:
             elif plan.times:
                 plans[stream] = plan
             else:
-                outcomes[stream] = plan.reply(with_bands)
+                outcomes[stream] = plan.reply(None, with_bands)
         if unmigrated:
             self.migration.move(unmigrated)
-        for version in {plan.head.version for plan in plans.values() if plan.stored is None}:
-            self._models.keep(version)
-        return outcomes | self._score_and_store(plans, with_bands)
+        entries = self._score_and_store(plans)
+        return outcomes | {stream: plans[stream].reply(entry, with_bands) for stream, entry in entries.items()}
 
-    def _new_head(self, points: Points, room: int) -> Head:
+    def _plan_arrays(
+        self,
+        indexes: Mapping[str, int],
+        times: Floats,
+        values: Floats,
+        model: str | None,
+        options: StreamOptions,
+        labels: Sequence[Mapping[str, str]] | None,
+    ) -> dict[str, Addition]:
+        found = self._store.heads(list(indexes))
+        heads = [Head.load(stored) if stored else None for stored in found]
+        points = new_points(times, values[list(indexes.values())], [head and head.latest for head in heads])
+        room = self._settings.max_streams - self._store.count() if None in found else 0
+        options = self._with_budget(options)
+        additions: dict[str, Addition] = {}
+        for (stream, index), stored, head, (seconds, numbers) in zip(
+            indexes.items(), found, heads, points, strict=True
+        ):
+            if not len(seconds):
+                continue
+            if head is None:
+                head, room = self._new_head(model, 1, None, options, room), room - 1
+            elif len(head.channels) != 1:
+                raise ConflictError(f"The stream {stream!r} has {len(head.channels)} channels, and these have one.")
+            if labels:
+                head.labels = dict(labels[index])
+            additions[stream] = addition = ArrayAddition(stream, stored, head, seconds, numbers)
+            if vars(head.options) != vars(options):
+                addition.new_options = options
+        return additions
+
+    def _head_for(self, points: Points, room: int) -> Head:
+        options = StreamOptions.model_construct(**named) if (named := points.named()) else DEFAULT_OPTIONS
+        return self._new_head(points.model, points.width, points.channels, self._with_budget(options), room)
+
+    def _new_head(
+        self, model: str | None, width: int, names: list[str] | None, options: StreamOptions, room: int
+    ) -> Head:
         if room <= 0:
             raise ConflictError(f"The server holds its limit of {self._settings.max_streams:,} streams. Delete some.")
-        name = self._models.resolve(points.model)
+        name = self._models.resolve(model)
         detector = self._models.detector(version := self._models.versions[name])
-        detector.column_order(points.width, tuple(points.channels or ()) or None)
-        channels = list(detector.channels or points.channels or map(str, range(points.width)))
-        options, events_per_row = DEFAULT_OPTIONS, DEFAULT_EVENTS_PER_ROW
-        if named := points.named():
-            (options := StreamOptions.model_construct(**named)).check_channels(channels)
-        if isinstance((budget := Budget.parse(given := options.budget or self._settings.budget)).per, int):
-            events_per_row = budget.per_row(None)
-        else:  # the stream keeps it, whatever budget the server has later
-            options = options.model_copy(update={"budget": given})
-        return Head(uuid.uuid4().hex, name, version, channels, events_per_row, options=options)
+        detector.column_order(width, tuple(names or ()) or None)
+        options.check_channels(channels := list(detector.channels or names or map(str, range(width))))
+        return Head(uuid.uuid4().hex, name, version, channels, self._events_per_row, options=options)
+
+    def _with_budget(self, options: StreamOptions) -> StreamOptions:
+        """A stream keeps a budget in time among its options, whatever budget the server has later."""
+        if options.budget is None and not isinstance(self._budget.per, int):
+            return options.model_copy(update={"budget": self._settings.budget})
+        return options
 
     def _rewind(self, stream: str, stored: bytes, moment: float) -> bool:
         change = rewind(self._store, self._cache, stream, stored, moment)
         self._cache.drop(Head.load(stored).log)
         return change is not None and self.health.commit([change])[0]
 
-    def _score_and_store(self, plans: dict[str, Plan], with_bands: bool) -> dict[str, Outcome]:
-        lives = self._cache.take({stream: plan.head for stream, plan in plans.items()})
-        found = feed([(live, plans[stream].times, plans[stream].rows) for stream, live in lives.items()])
-        changes, entries = [], []
-        for (stream, live), assessment in zip(lives.items(), found, strict=True):
-            plan = plans[stream]
-            due = _count_toward_snapshot(plan.head, plan.times)
-            head, entry = plan.head, plan.head.append(stream, plan.times, plan.rows, assessment, with_bands)
-            snapshot = live.snapshot() if due else None
-            changes.append(
-                Change(
-                    stream,
-                    plan.stored,
-                    head.dump(),
-                    head.log,
-                    head.points,
-                    entry.dump(),
-                    snapshot,
-                    head.points - RETRY_POINTS,
-                    events=to_store(stream, entry.events) if entry.events else (),
-                )
-            )
-            entries.append(entry)
-        outcomes: dict[str, Outcome] = {}
-        scores: list[float | None] = []
-        for change, entry, made in zip(changes, entries, self.health.commit(changes) if changes else [], strict=True):
-            if made:
-                plan = plans[change.stream]
-                plan.add(entry)
-                outcomes[change.stream] = plan.reply(with_bands)
+    def _score_and_store(self, additions: Mapping[str, Addition]) -> dict[str, Entry]:
+        """Streams that lost a race are missing from the result."""
+        for version in {addition.head.version for addition in additions.values() if addition.stored is None}:
+            self._models.keep(version)
+        lives = self._cache.take({stream: addition.head for stream, addition in additions.items()})
+        work = []
+        for stream, live in lives.items():
+            if (addition := additions[stream]).new_options:
+                addition.head.options = addition.new_options
+                live.engine, live.zone = self._cache.engine(addition.head), addition.new_options.zone
+            work.append(Work(live, addition.times, addition.rows))
+        pairs = zip(lives.items(), feed(work), strict=True)
+        changes = [additions[stream].change(live, scored) for (stream, live), scored in pairs]
+        made = self.health.commit([change for change, _ in changes]) if changes else []
+        entries = {}
+        for (change, entry), is_made in zip(changes, made, strict=True):
+            if is_made:
+                entries[change.stream] = entry
                 self._cache.put(change.log, lives[change.stream])
-                scores += entry.scores
-        self._cache.evict()
-        if self._meter:
-            self._meter.count_scores("streams", len(scores), sum((score or 0) > 1 for score in scores))
-        return outcomes
-
-
-def _count_toward_snapshot(head: Head, times: list[float]) -> bool:
-    """Whether a snapshot is due after these new points. One is skipped after a leap in time, but never two in a row."""
-    since_leap, head.step = since_last_leap(head.latest, head.step, times)
-    head.in_doubt = max(head.in_doubt - len(times) if since_leap is None else SNAPSHOT_POINTS - since_leap, 0)
-    # Each stream has its own turn, so that thousands in step do not all write a snapshot at once.
-    if (head.points + zlib.crc32(head.log.encode())) % SNAPSHOT_POINTS + len(times) < SNAPSHOT_POINTS:
-        return False
-    head.skipped_snapshot = head.in_doubt > 0 and not head.skipped_snapshot
-    return not head.skipped_snapshot
+        if self._meter and entries:
+            scores = np.concatenate([entry.table[:, tables.SCORE] for entry in entries.values()])
+            self._meter.count_scores("streams", len(scores), int((scores > 1).sum()))
+        return entries

@@ -101,6 +101,7 @@ class StreamInfo(BaseModel):
     last_timestamp: str | None
     last_event: Event | None
     options: StreamOptions
+    labels: dict[str, str]
 
 
 class StreamList(BaseModel):

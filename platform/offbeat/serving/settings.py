@@ -21,6 +21,7 @@ class Settings(StreamSettings):
     models: list[str] = Field([], description="Model folders, each as DIR or NAME=DIR. The first is the default.")
     state: str = defaults.STATE
     api_key: SecretStr | None = None
+    group_by: list[str] | None = Field(default=None, description="Labels that the streams of one incident share.")
     max_replicas: int = Field(defaults.MAX_REPLICAS, ge=1)
     downscale_seconds: float = Field(defaults.DOWNSCALE_SECONDS, gt=0)
 

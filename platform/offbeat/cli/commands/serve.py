@@ -26,6 +26,10 @@ def serve(
     budget: Annotated[
         str | None, typer.Option(help="New streams' false events per 10,000 rows, or such as 1/week. Default: 0.5.")
     ] = None,
+    group_by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Join the events of streams that share this label. May be repeated."),
+    ] = None,
     max_streams: Annotated[int, typer.Option(min=1)] = MAX_STREAMS,
     max_replicas: Annotated[
         int, typer.Option(min=1, help="For each of batch and online scoring.")
@@ -50,6 +54,7 @@ def serve(
         state=state,
         api_key=SecretStr(api_key) if api_key else None,
         budget=None if budget is None else check_budget(budget),
+        group_by=group_by or None,
         max_streams=max_streams,
         max_replicas=max_replicas,
         idle_seconds=idle_seconds,

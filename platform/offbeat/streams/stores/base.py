@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 KEPT_EVENTS = 1000
 """Of each stream's events that have ended, those with the highest keys. Ongoing ones are all kept."""
 LAST_KEY = "~"
@@ -74,6 +74,16 @@ class Change(NamedTuple):
         return [*self.earlier, (self.sequence, self.entry)] if self.entry else self.earlier
 
 
+class Removal(NamedTuple):
+    """Of a stream with its log, snapshot and events. It happens whole, and only if its head is still `expected`."""
+
+    stream: str
+    expected: bytes
+    log: str
+    records: Sequence[Record] = ()
+    """Written with it."""
+
+
 class Store(Protocol):
     def heads(self, streams: Sequence[str]) -> list[bytes | None]: ...
 
@@ -86,8 +96,8 @@ class Store(Protocol):
     def events(self, query: EventQuery) -> list[tuple[str, bytes]]:
         """Keys and data, the highest key first."""
 
-    def delete(self, stream: str, expected: bytes, log: str) -> bool:
-        """With its log, snapshot and events."""
+    def delete(self, removals: Sequence[Removal]) -> list[bool]:
+        """Whether each was made."""
 
     def names(self, after: str, limit: int) -> list[str]: ...
 

@@ -7,7 +7,7 @@ from typing import Any
 import redis
 
 from offbeat.errors import InputError
-from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, UnavailableError
+from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, Removal, UnavailableError
 
 HEADS, NAMES, LOG, BLOBS = "offbeat:heads", "offbeat:names", "offbeat:log:", "offbeat:blobs:"
 EVENTS, INDEX = "offbeat:events", "offbeat:event-keys:"
@@ -113,13 +113,14 @@ end
 return 1
 """
 DELETE = f"""
-{REMOVE_EVENTS}
+{REMOVE_EVENTS}{CHANGE_RECORDS}
 if redis.call('HGET', '{HEADS}', ARGV[1]) ~= ARGV[2] then return 0 end
 redis.call('HDEL', '{HEADS}', ARGV[1])
 redis.call('ZREM', '{NAMES}', ARGV[1])
 redis.call('HDEL', '{BLOBS}snapshot', ARGV[3])
 redis.call('DEL', KEYS[1])
 for state = 0, 1 do remove_oldest(ARGV[1], state, 0) end
+for at = 4, #ARGV, 3 do write_record(unpack(ARGV, at, at + 2)) end
 return 1
 """
 
@@ -156,9 +157,11 @@ class RedisStore:
             found = self._events(indexes, [query.below, query.lowest, query.limit])
         return [(key.decode(), event) for key, event in sorted(found, reverse=True)[: query.limit]]
 
-    def delete(self, stream: str, expected: bytes, log: str) -> bool:
-        with self._server():
-            return bool(self._delete([LOG + log], [stream, expected, log]))
+    def delete(self, removals: Sequence[Removal]) -> list[bool]:
+        with self._server() as server, server.pipeline(transaction=False) as pipeline:
+            for stream, expected, log, records in removals:
+                self._delete([LOG + log], [stream, expected, log, *_flat(records)], pipeline)
+            return list(map(bool, pipeline.execute()))
 
     def names(self, after: str, limit: int) -> list[str]:
         with self._server() as server:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from offbeat.errors import InputError
-from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, UnavailableError
+from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, Removal, UnavailableError
 
 SCHEMA = """
 PRAGMA fullfsync = ON;  -- on macOS, a plain fsync leaves data in the drive's cache
@@ -37,6 +37,8 @@ PUT = "INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)"
 REMOVE = "DELETE FROM blobs WHERE kind = ? AND key = ?"
 READ_RECORD = "SELECT (SELECT value FROM records WHERE name = ? AND key = ?)"
 WAIT_SECONDS = 30
+IN_MEMORY = ":memory:"
+"""The location of a store that ends with its object."""
 
 
 class SqliteStore:
@@ -46,8 +48,9 @@ class SqliteStore:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
+            lock = IN_MEMORY if location == IN_MEMORY else f"{path.resolve()}-lock"
             # An empty database is a lock file that works on every system, and is released if its holder dies.
-            self._writers = sqlite3.connect(f"{path.resolve()}-lock", timeout=WAIT_SECONDS, check_same_thread=False)
+            self._writers = sqlite3.connect(lock, timeout=WAIT_SECONDS, check_same_thread=False)
             self._writers.execute("PRAGMA journal_mode = MEMORY")
             with self._writing() as db:
                 db.executescript(SCHEMA)
@@ -76,12 +79,9 @@ class SqliteStore:
         with self._transaction() as db:
             return db.execute(f"{' UNION ALL '.join(parts)} ORDER BY key DESC LIMIT :limit", query._asdict()).fetchall()
 
-    def delete(self, stream: str, expected: bytes, log: str) -> bool:
+    def delete(self, removals: Sequence[Removal]) -> list[bool]:
         with self._writing() as db:
-            if deleted := db.execute("DELETE FROM heads WHERE stream = ? AND head = ?", [stream, expected]).rowcount:
-                self._drop_log(db, log)
-                db.execute("DELETE FROM events WHERE stream = ?", [stream])
-            return bool(deleted)
+            return [self._remove(db, removal) for removal in removals]
 
     def names(self, after: str, limit: int) -> list[str]:
         with self._transaction() as db:
@@ -151,6 +151,15 @@ class SqliteStore:
             db.execute("DELETE FROM entries WHERE log = ? AND sequence <= ?", [change.log, change.forget_until])
         if change.replaces:
             self._drop_log(db, change.replaces)
+        return True
+
+    def _remove(self, db: sqlite3.Connection, removal: Removal) -> bool:
+        stream, expected, log, records = removal
+        if not db.execute("DELETE FROM heads WHERE stream = ? AND head = ?", [stream, expected]).rowcount:
+            return False
+        self._drop_log(db, log)
+        db.execute("DELETE FROM events WHERE stream = ?", [stream])
+        self._write_records(db, records)
         return True
 
     @staticmethod

@@ -1,0 +1,56 @@
+"""Points of many one-channel streams as arrays, from a source whose times can be trusted."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from offbeat.data.arrays import Floats
+from offbeat.durable import tables
+from offbeat.durable.additions import Addition
+from offbeat.durable.cache import SNAPSHOT_POINTS
+from offbeat.durable.events import Served
+from offbeat.durable.records import Entry
+
+
+@dataclass(slots=True)
+class ArrayAddition(Addition):
+    """Nobody compares these points again, so a stream keeps only what a replica or a chart needs."""
+
+    def _to_log(self, entry: Entry) -> tuple[Entry, int]:
+        return entry if entry.events else entry.tail(SNAPSHOT_POINTS), entry.stop - SNAPSHOT_POINTS
+
+    def _count_toward_snapshot(self) -> bool:
+        head, times = self.head, self.times
+        if (before := times[-2] if len(times) > 1 else head.latest) is not None:
+            head.step = float(times[-1] - before)
+        return self._has_turn()
+
+
+@dataclass(frozen=True)
+class Newest:
+    """Each stream's newest new point. The arrays are (streams,), with NaN for a stream that got none."""
+
+    seconds: Floats
+    score: Floats
+    value: Floats
+    """As it was scored: a counter's rate."""
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    events: list[Served] = field(default_factory=list)
+    """Those that began, changed or ended. Each names its `stream`."""
+
+    @classmethod
+    def of(cls, table: Floats, events: list[Served]) -> Self:
+        expected, lower, upper = tables.band(table)[..., 0]
+        seconds, score, value = table[:, tables.TIME], table[:, tables.SCORE], tables.scored(table)[:, 0]
+        return cls(seconds, score, value, expected, lower, upper, events)
+
+
+def new_points(times: Floats, values: Floats, latest: list[float | None]) -> list[tuple[Floats, Floats]]:
+    """For each row of `values`, the times and the numbers that come after its `latest`."""
+    is_new = ~np.isnan(values) & ~(times <= np.array(latest, np.float64)[:, None])
+    all_times, numbers = np.broadcast_to(times, values.shape)[is_new], values[is_new]
+    stops = is_new.sum(1).cumsum().tolist()
+    return [(all_times[first:stop], numbers[first:stop]) for first, stop in zip([0, *stops], stops, strict=False)]
