@@ -5,8 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
+from offbeat.data import storage
 from offbeat.data.storage import Location
 from offbeat.detectors.contract import Detector
+from offbeat.detectors.fleet_folder import read_fleet
 from offbeat.detectors.folder import SHIPPED, Manifest, read_folder
 from offbeat.errors import InputError
 
@@ -31,7 +33,12 @@ def create(name: str, preset: str = "default", **settings: Any) -> Detector:
 
 
 def load(folder: Location | None = None) -> Detector:
-    """Open a model folder, by default the shipped DADA."""
+    """Open the folder of one detector, by default the shipped DADA."""
+    if folder is not None and read_fleet(folder):
+        raise InputError(
+            f"{storage.shown(folder)} holds a baseline for each series of a fleet, and one model is needed here. "
+            "Save one with `offbeat.load(FOLDER)[SERIES].save(...)`."
+        )
     return rebuild(*read_folder(SHIPPED if folder is None else folder))
 
 

@@ -17,6 +17,7 @@ from offbeat.data.reader import Source, read
 from offbeat.data.series import Note, Series, Table, name_some
 from offbeat.data.storage import Location
 from offbeat.detectors.contract import Detector
+from offbeat.detectors.fleet import FleetModel, Model, by_detector, load_model
 from offbeat.detectors.registry import load
 from offbeat.pipeline.groups import in_groups
 from offbeat.pipeline.result import Result, Scored
@@ -30,7 +31,7 @@ LEAST_ROWS = 2**10
 
 def detect(
     data: Source,
-    model: Detector | Location | None = None,
+    model: Model | Location | None = None,
     *,
     budget: str | float | None = None,
     direction: str = "both",
@@ -44,6 +45,7 @@ def detect(
 
     `budget` is false events per 10,000 rows, or text such as `"1/week"`. `causal` scores each row from earlier rows
     alone, as a stream would. `adopt_after` overrides the model's setting of that name.
+    A fleet model scores each series against its own baseline.
     `reading` takes the fields of `ReadOptions`. Bad input raises `InputError`.
 
     >>> values = np.sin(np.arange(2000) / 8)
@@ -52,11 +54,9 @@ def detect(
     [1500]
     """
     rules = Rules.parse(budget, direction, min_deviation, min_duration)
-    detector = _shipped() if model is None else load(model) if isinstance(model, str | os.PathLike) else model
-    detector, options = detector.adopting_after(adopt_after), ReadOptions(**reading)
-    return score_table(
-        read(data, read_options_for(options, detector, causal)), detector, rules, options if causal else None
-    )
+    model = _shipped() if model is None else load_model(model) if isinstance(model, str | os.PathLike) else model
+    model, options = model.adopting_after(adopt_after), ReadOptions(**reading)
+    return score_table(read(data, read_options_for(options, model, causal)), model, rules, options if causal else None)
 
 
 def warm_up(causal: bool) -> None:
@@ -70,33 +70,53 @@ def _shipped() -> Detector:
     return load()
 
 
-def read_options_for(options: ReadOptions, detector: Detector, causal: bool = False) -> ReadOptions:
+def read_options_for(options: ReadOptions, model: Model, causal: bool = False) -> ReadOptions:
     """Read as a fitted model's own rows were read. A stream makes its own repairs, from earlier rows only."""
-    options = replace(options, fitted_channels=detector.channels or ())
-    if causal:
-        return replace(options, fill_gaps=False, counters=())
-    if detector.channel_count is not None and options.counters is None:
-        return replace(options, counters=detector.counters)
-    return options
+    if isinstance(model, FleetModel):
+        options = _for_fleet(options, model)
+    else:
+        options = replace(options, fitted_channels=model.channels or ())
+        if model.channel_count is not None and options.counters is None and not causal:
+            options = replace(options, counters=model.counters)
+    return replace(options, fill_gaps=False, counters=()) if causal else options
 
 
-def score_table(table: Table, detector: Detector, rules: Rules, live: ReadOptions | None = None) -> Result:
+def _for_fleet(options: ReadOptions, fleet: FleetModel) -> ReadOptions:
+    columns = fleet.series_columns
+    return replace(
+        options,
+        series=columns if set(options.series or ()) == set(columns) else options.series,  # names depend on the order
+        fitted_series=columns,
+        fitted_channels=fleet.manifest.channels,
+        fitted_counters={name: member.counters for name, member in fleet.manifest.members.items()},
+    )
+
+
+def score_table(table: Table, model: Model, rules: Rules, live: ReadOptions | None = None) -> Result:
     """Each series is scored alone. One that is too short is left unscored, unless all are."""
-    unfit = {id(one): one for one in table.series if len(one.values) < detector.min_rows or np.isnan(one.values).all()}
-    if len(unfit) == len(table.series):
-        detector.require_rows(max((one.values for one in table.series), key=len), detector.min_rows, "score")
-    notes = list(table.notes)
-    if unfit:
-        names = [one.name for one in unfit.values()]
+    found: dict[int, Scored] = {}
+    for detector, members in by_detector(model, table.series):
+        usable = [one for one in members if len(one.values) >= detector.min_rows and not np.isnan(one.values).all()]
+        found |= zip(map(id, usable), score_all(usable, detector, rules, live), strict=True)
+    if not found:
+        detector.require_rows(max((one.values for one in members), key=len), detector.min_rows, "score")
+    notes = [*table.notes, *zero_shot_notes(model, [one.name for one in table.series])]
+    if names := [one.name for one in table.series if id(one) not in found]:
         message = f"Not scored, for being empty or under {detector.min_rows} rows: {name_some(names)}."
         notes.append(Note("unscored", message, {"series": names}))
-    all_found = score_all([one for one in table.series if id(one) not in unfit], detector, rules, live)
-    notes += _replay_notes(all_found) if live else []
-    found = iter(all_found)
-    scored = [
-        Scored(one, np.full(len(one.values), np.nan), []) if id(one) in unfit else next(found) for one in table.series
-    ]
-    return Result(table, scored, detector.name, notes)
+    notes += _replay_notes(list(found.values())) if live else []
+    scored = [found.get(id(one)) or Scored(one, np.full(len(one.values), np.nan), []) for one in table.series]
+    return Result(table, scored, model.name, notes)
+
+
+def zero_shot_notes(model: Model, names: Sequence[str | None]) -> list[Note]:
+    """Of the series that a fleet model does not know."""
+    if not isinstance(model, FleetModel) or not (unknown := [name for name in names if name not in model]):
+        return []
+    columns = " and ".join(model.series_columns)
+    shown = dict.fromkeys(f"rows without a column {columns}" if name is None else name for name in unknown)
+    message = f"Scored zero-shot, as the model has no baseline for them: {name_some(shown)}."
+    return [Note("zero-shot", message, {"series": unknown})]
 
 
 def score_all(

@@ -1,29 +1,202 @@
-"""Fit on series that the reader gave."""
+"""Learn what is normal: one model for a series, or a baseline for each series of a fleet."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+import copy
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
-from offbeat.data.series import Series, Table, name_some
+import pandas as pd
+
+from offbeat.data.joining import by_name, for_parts, join
+from offbeat.data.labels import Ranges, labels_of, without_incidents
+from offbeat.data.notes import counter_notes
+from offbeat.data.options import ReadOptions
+from offbeat.data.reader import Source, read
+from offbeat.data.series import Note, Series, Table, name_some
+from offbeat.data.storage import Location, shown
 from offbeat.detectors.contract import Detector
+from offbeat.detectors.fleet import FleetModel, Model, pack_baseline
+from offbeat.detectors.fleet_folder import FleetManifest, Member, PackedModels
+from offbeat.detectors.folder import pack
+from offbeat.detectors.registry import create, load
 from offbeat.detectors.training import Feed
 from offbeat.errors import InputError
+from offbeat.pipeline.provenance import data_record, record
 
 Train: TypeAlias = Callable[[Detector, Feed], None]
 """Updates a detector's weights, here or on a cluster."""
+Say: TypeAlias = Callable[[str], None]
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    data: Source | Sequence[Location | pd.DataFrame],
+    detector: str = "dada",
+    *,
+    preset: str = "default",
+    settings: Mapping[str, Any] | None = None,
+    incidents: Location | pd.DataFrame | None = None,
+    **reading: Any,
+) -> Model:
+    """Learn what is normal from a file, a DataFrame or an array, or from a list of files or DataFrames.
+
+    With `series="machine"`, each series gets its own baseline, and the result is a `FleetModel`. Rows that a label
+    column or the ranges in `incidents` mark are left out. `reading` takes the fields of `ReadOptions`.
+    """
+    is_list = isinstance(data, list | tuple) and all(isinstance(one, str | os.PathLike | pd.DataFrame) for one in data)
+    sources: Any = data if is_list else [data]
+    options = ReadOptions(**reading)
+    ranges = None if incidents is None else Ranges.read(incidents, options)
+    names = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
+    job = FitJob(create(detector, preset, **settings or {}), settings or {}, names, options, ranges)
+    series = job.read(lambda number, options: read(sources[number], options), log.info)
+    return job.fit_all(series, log.warning) if options.series else job.fit_one(series[0], Detector.train, log.warning)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How the fit of one series of a fleet went."""
+
+    series: str
+    member: Member | None = None
+    channels: tuple[str, ...] = ()
+    data: dict[str, Any] = field(default_factory=dict)
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class FitJob:
+    template: Detector
+    """Not fitted. Each fit works on a copy."""
+    settings: Mapping[str, Any]
+    files: Sequence[str]
+    """The inputs' names; empty for those that are no file."""
+    reading: ReadOptions
+    ranges: Ranges | None = None
+    rows: int | None = None
+    """Use only this many leading rows of each series."""
+
+    def read(self, read_input: Callable[[int, ReadOptions], Table], say: Say) -> list[Series]:
+        """The series, labelled and whole: one, unless this is a fleet. `read_input` takes a place in `files`."""
+        if not self.files:
+            raise InputError("There is nothing to fit on. Give at least one file.")
+        if len(self.files) == 1:
+            table = self.label(read_input(0, self.reading), self.files[0])
+            series, notes = table.series, table.notes
+        else:
+            series = [join(parts, self.reading) for parts in by_name(self._parts(read_input, say)).values()]
+            notes = [Note("files", f"Joined {len(self.files):,} files."), *counter_notes(series)]
+        for note in notes:
+            say(note.message)
+        return series if self.reading.series else [_only(series)]
+
+    def label(self, table: Table, file: str) -> Table:
+        return table if self.ranges is None else self.ranges.label(table, file)
+
+    def fit_one(self, series: Series, train: Train, say: Say) -> Detector:
+        detector, series = copy.copy(self.template), series.head(self.rows)
+        self._tell_of_labels(data := data_record(self._name, [series]), say)
+        fit_series(detector, series, train)
+        record(detector, "fit", [data], self.settings)
+        return detector
+
+    def fit_all(self, series: Iterable[Series], say: Say) -> FleetModel:
+        """In this process, and in memory."""
+        packed = PackedModels()
+        return self.assemble([self.fit_baseline(one, packed) for one in series], packed, say)
+
+    def fit_baseline(self, series: Series, packed: PackedModels) -> Baseline:
+        """A series that cannot be fitted gives a fault, and does not stop the others."""
+        detector, series = copy.copy(self.template), series.head(self.rows)
+        try:
+            fit_series(detector, series)
+        except InputError as error:
+            return Baseline(series.name or "", fault=str(error))
+        digest = packed.put(pack_baseline(detector, has_own_weights=self.template.needs_training))
+        member = Member(sha256=digest, counters=detector.counters)
+        return Baseline(series.name or "", member, series.channels, data_record("", [series]))
+
+    def assemble(self, baselines: Iterable[Baseline], packed: PackedModels, say: Say) -> FleetModel:
+        """A detector that must be trained cannot score unknown series, so the shipped DADA does."""
+        baselines = sorted(baselines, key=lambda baseline: baseline.series)
+        fitted, failed = [one for one in baselines if one.member], [one for one in baselines if one.fault]
+        if not fitted:
+            raise InputError(f"No series could be fitted. {failed[0].series}: {failed[0].fault}")
+        if failed:
+            names = name_some(one.series for one in failed)
+            say(f"{len(failed):,} series got no baseline, and will be scored zero-shot: {names}. {failed[0].fault}")
+        self._tell_of_labels(data := self._all_data([one.data for one in fitted]), say)
+        record(described := copy.copy(self.template), "fit", [data], self.settings)
+        shared = load() if self.template.needs_training else self.template
+        manifest = FleetManifest(
+            detector=self.template.name,
+            series_columns=tuple(self.reading.series or ()),
+            channels=tuple(dict.fromkeys(channel for one in fitted for channel in one.channels)),
+            provenance=described.provenance,
+            tensors_sha256=packed.put(pack(*shared.export())),
+            members={one.series: one.member for one in fitted if one.member},
+        )
+        return FleetModel(manifest, packed)
+
+    @property
+    def _name(self) -> str:
+        return name_some((shown(file).partition("?")[0] for file in self.files if file), 100)
+
+    def _parts(self, read_input: Callable[[int, ReadOptions], Table], say: Say) -> Iterator[Series]:
+        """What several files have in common is said once."""
+        said = set[str]()
+        for number, file in enumerate(self.files):
+            try:
+                table = read_input(number, for_parts(self.reading))
+                yield from self.label(table, file).series
+            except InputError as error:
+                raise InputError(f"{shown(file) or f'Input {number + 1}'}: {error}") from None
+            for note in table.notes:
+                if note.message not in said:
+                    said.add(note.message)
+                    say(f"{shown(file) or f'Input {number + 1}'}: {note.message}")
+
+    def _all_data(self, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """One `data_record` from those of single series."""
+        return {
+            "name": self._name,
+            **{count: sum(one[count] for one in records) for count in ("series", "rows", "labelled_rows")},
+            "channels": max(one["channels"] for one in records),
+            "sha256": hashlib.sha256("".join(one["sha256"] for one in records).encode()).hexdigest(),
+        }
+
+    def _tell_of_labels(self, data: Mapping[str, Any], say: Say) -> None:
+        if labelled := data["labelled_rows"]:
+            say(f"Left out of normal, as labelled incidents: {labelled:,} of {data['rows']:,} rows.")
+        elif self.ranges is not None:
+            say("No row is labelled as an incident, so none was left out. Check the ranges' times and series.")
 
 
 def only_series(table: Table) -> Series:
-    if len(table.series) > 1:
-        raise InputError(
-            f"The input holds {len(table.series):,} series ({name_some((one.name for one in table.series), 3)}), "
-            "and a fit is for one. Save one alone, or each as a column."
-        )
-    return table.series[0]
+    return _only(table.series)
 
 
 def fit_series(detector: Detector, series: Series, train: Train = Detector.train) -> None:
-    """As `Detector.fit`, with a choice of where to train."""
-    values = detector.begin_fit(series)
+    """As `Detector.fit`, without the labelled incidents, and with a choice of where to train."""
+    if (labels := labels_of(series)).any() and (normal := int((~labels).sum())) < detector.min_fit_rows:
+        raise InputError(
+            f"{detector.name} needs at least {detector.min_fit_rows} normal rows to fit, and all but {normal} are "
+            "labelled as incidents. Give more history, or check the labels."
+        )
+    values = detector.begin_fit(without_incidents(series))
     if detector.needs_training:
         train(detector, detector.feed(values))
     detector.calibrate(values)
+
+
+def _only(series: Sequence[Series]) -> Series:
+    if len(series) > 1:
+        raise InputError(
+            f"The input holds {len(series):,} series ({name_some((one.name for one in series), 3)}), "
+            "and a fit is for one. Save one alone, or give each a baseline with `offbeat fit --series COLUMN`."
+        )
+    return series[0]

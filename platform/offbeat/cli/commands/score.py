@@ -31,16 +31,17 @@ def score(
     from offbeat.alarms.rules import Rules
     from offbeat.cli.terminal import print_table, say
     from offbeat.cluster.fleet.job import plan_fleet, score_fleet
-    from offbeat.detectors.registry import load
+    from offbeat.detectors.fleet import load_model
+    from offbeat.pipeline.detect import read_options_for, zero_shot_notes
 
-    rules, detector = (
-        Rules.parse(budget, direction, min_deviation, min_duration),
-        load(model).adopting_after(adopt_after),
-    )
-    plan = plan_fleet(source, out, reading)
+    rules = Rules.parse(budget, direction, min_deviation, min_duration)
+    loaded = load_model(model).adopting_after(adopt_after)
+    plan = plan_fleet(source, out, read_options_for(reading, loaded))
     with cluster.connect():
-        summary = score_fleet(plan, detector, rules, reading, workers, say)
+        summary = score_fleet(plan, loaded, rules, reading, workers, say)
     scored, failed = summary[summary.fault.isna()], summary[summary.fault.notna()]
+    for note in zero_shot_notes(loaded, [name if isinstance(name, str) else None for name in scored.series]):
+        say(note.message)
     for part in (scored, failed):
         if len(part):
             print_table(part.head(LISTED).dropna(axis=1, how="all").to_dict("records"))

@@ -1,1 +1,1 @@
-"""Scoring many series with Ray Data."""
+"""Fitting and scoring many series, with Ray Data."""

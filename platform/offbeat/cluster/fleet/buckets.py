@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from offbeat.cluster.fleet.inputs import LongFile, digest
+from offbeat.cluster.fleet.inputs import File, LongFile, digest
 from offbeat.data import storage
+from offbeat.data.arrays import Ints
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
 
@@ -38,13 +39,7 @@ class Spill:
         table = self._read_parts()
         keys = table.select(self._keys).to_pandas()
         bucket = (pd.util.hash_pandas_object(keys, index=False).to_numpy() % self.buckets).astype(np.int32)
-        table = table.take(np.argsort(bucket, kind="stable"))
-        batch = pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
-        sizes = np.bincount(bucket, minlength=self.buckets)
-        options = pa.ipc.IpcWriteOptions(compression="lz4")
-        with storage.writing(self.location) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
-            for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
-                writer.write_batch(batch.slice(start, size))
+        write_batches(self.location, table, bucket, self.buckets)
 
     @property
     def _keys(self) -> tuple[str, ...]:
@@ -56,7 +51,7 @@ class Spill:
         faults = {}
         for long, groups in self.parts:
             try:
-                table = _read(long, groups)
+                table = read_row_groups(long.file, groups, long.keys)
                 pa.unify_schemas([part.schema for part in (*tables[:1], table)], promote_options="permissive")
                 tables.append(table)
             except (InputError, pa.ArrowException, OSError) as error:
@@ -66,7 +61,10 @@ class Spill:
 
 
 def count_buckets(files: Sequence[LongFile]) -> int:
-    cells = sum(sum(long.row_groups) for long in files)
+    return buckets_for(sum(sum(long.row_groups) for long in files))
+
+
+def buckets_for(cells: int) -> int:
     return max(min(math.ceil(cells / BUCKET_CELLS), MANY_BUCKETS), math.ceil(cells / LARGE_BUCKET_CELLS))
 
 
@@ -84,10 +82,7 @@ def plan_spills(files: Sequence[LongFile], buckets: int, folder: str) -> list[Sp
 
 def read_bucket(spills: Sequence[str], bucket: int) -> tuple[pd.DataFrame, dict[str, str]]:
     """The bucket's rows, and the files that could not be read with the causes."""
-    tables = []
-    for location in spills:
-        with storage.reading(location) as file:
-            tables.append(pa.table(pa.ipc.open_file(file).get_batch(bucket)))
+    tables = [read_batches(location, [bucket]) for location in spills]
     faults = {
         name.decode(): cause.decode() for table in tables for name, cause in (table.schema.metadata or {}).items()
     }
@@ -97,19 +92,34 @@ def read_bucket(spills: Sequence[str], bucket: int) -> tuple[pd.DataFrame, dict[
         raise InputError(f"The dataset's files disagree on their columns' types ({error}).") from None
 
 
-def _read(long: LongFile, groups: list[int]) -> pa.Table:
-    with storage.reading(long.file.location) as file:
+def write_batches(location: str, table: pa.Table, owners: Ints, buckets: int) -> None:
+    """One Arrow file with a batch for each bucket. `owners` gives each row's."""
+    table = table.take(np.argsort(owners, kind="stable"))
+    batch = pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
+    sizes = np.bincount(owners, minlength=buckets)
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    with storage.writing(location) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+        for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+            writer.write_batch(batch.slice(start, size))
+
+
+def read_batches(location: str, buckets: Sequence[int]) -> pa.Table:
+    with storage.reading(location) as file:
+        return pa.Table.from_batches(map(pa.ipc.open_file(file).get_batch, buckets))
+
+
+def read_row_groups(source: File, groups: list[int], keys: Sequence[str]) -> pa.Table:
+    """With the columns that its path stands for."""
+    with storage.reading(source.location) as file:
         table = pq.ParquetFile(file).read_row_groups(groups).replace_schema_metadata()
-    columns = {name: pa.repeat(value, len(table)) for name, value in long.file.partition.items()}
+    columns = {name: pa.repeat(value, len(table)) for name, value in source.partition.items()}
     columns |= {
         name: table[name]
         for name in table.column_names
         if not name.startswith("__index_level_") or pa.types.is_timestamp(table[name].type)
     }
     # Names are compared as the reader compares them: as trimmed text.
-    columns |= {
-        key: pc.utf8_trim_whitespace(pc.fill_null(columns[key].cast(pa.large_string()), "")) for key in long.keys
-    }
+    columns |= {key: pc.utf8_trim_whitespace(pc.fill_null(columns[key].cast(pa.large_string()), "")) for key in keys}
     return pa.table(
         {
             name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column

@@ -6,7 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from urllib.parse import unquote
@@ -21,6 +21,8 @@ from offbeat.errors import InputError
 UNIT_BYTES = 2**22
 FILE_OVERHEAD_BYTES = 2**13
 
+_WILDCARD = re.compile(r"[*?\[]")
+
 
 @dataclass(frozen=True)
 class File:
@@ -29,6 +31,11 @@ class File:
     location: str
     size: int
     modified: int
+
+    @property
+    def key(self) -> str:
+        """Its location, without the secrets that a URI may hold."""
+        return storage.shown(self.location).partition("?")[0] if "://" in self.location else self.location
 
     @property
     def partition(self) -> dict[str, str]:
@@ -55,7 +62,7 @@ def find_files(source: str, out: str) -> list[File]:
     root, pattern = storage.absolute(source), ""
     if not storage.is_folder(root):
         location, mark, query = root.partition("?") if "://" in root else (root, "", "")
-        fixed = location if storage.exists(root) else re.split(r"[*?\[]", location)[0]
+        fixed = location if storage.exists(root) else _WILDCARD.split(location)[0]
         folder = fixed.rpartition("/")[0]
         root, pattern = f"{folder}/{mark}{query}", location[len(folder) + 1 :]
     files = [
@@ -66,6 +73,18 @@ def find_files(source: str, out: str) -> list[File]:
     inside_out = storage.join(out, "").partition("?")[0]
     if not (files := [file for file in files if not file.location.startswith(inside_out)]):
         raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
+    return files
+
+
+def find_inputs(names: Sequence[str], out: str) -> list[File]:
+    """Each name is a file, a folder or a glob pattern. What is no plain file, such as a pipe, has the size 0."""
+    files = []
+    for name in names:
+        is_pattern = not storage.exists(name) and _WILDCARD.search(name.partition("?")[0] if "://" in name else name)
+        if is_pattern or storage.is_folder(name):
+            files += [replace(file, name=file.location) for file in find_files(name, out)]
+        else:
+            files.append(File(name, storage.absolute(name), storage.size(name), 0))
     return files
 
 
@@ -84,19 +103,24 @@ def group_files(files: Sequence[File]) -> list[list[File]]:
     return list(groups.values())
 
 
+def series_keys(file: File, schema: pa.Schema, series: Sequence[str] | None) -> tuple[str, ...]:
+    """The columns of a Parquet file that name series: those in `series` if it has them all, or else by their names."""
+    types = {column.name: column.type for column in schema} | dict.fromkeys(file.partition, pa.string())
+    keys = tuple(series or sorted(name for name, kind in types.items() if _names_series(name, kind)))
+    return keys if set(keys) <= set(types) else ()
+
+
 def _as_long(file: File, series: Sequence[str] | None) -> LongFile | None:
     try:
         with storage.reading(file.location) as data:
             parquet = pq.ParquetFile(data)
-            types = {column.name: column.type for column in parquet.schema_arrow}
+            schema = parquet.schema_arrow
     except (InputError, pa.ArrowException, OSError):
         return None  # it goes to the reader, which says why it cannot be opened
-    types |= dict.fromkeys(file.partition, pa.string())
-    keys = tuple(series or sorted(name for name, kind in types.items() if _names_series(name, kind)))
-    if not keys or not set(keys) <= set(types):
+    if not (keys := series_keys(file, schema, series)):
         return None
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    return LongFile(file, keys, tuple(group.num_rows * len(types) for group in groups))
+    groups, columns = map(parquet.metadata.row_group, range(parquet.num_row_groups)), {*schema.names, *file.partition}
+    return LongFile(file, keys, tuple(group.num_rows * len(columns) for group in groups))
 
 
 def _matches(name: str, pattern: str) -> bool:
