@@ -34,11 +34,14 @@ class Absences:
     longest_runs: list[Gap] = field(default_factory=list)
 
     def add_rows(self, series: str | None, rows: Ints, absent: Ints) -> None:
-        """`absent` counts the samples between each of a series' input `rows` and the next."""
+        """`absent` counts the samples between each of a series' input `rows` and the next. Rows of -1 do not count."""
         (before,) = absent.nonzero()
-        self.samples += int(absent.sum())
-        self.gaps += len(before)
-        _keep_longest(self.longest_gaps, series, "", absent[before], rows[before], rows[before + 1])
+        sizes = absent[before].tolist()
+        self.samples += sum(sizes)
+        self.gaps += len(sizes)
+        if len(self.longest_gaps) < KEPT_GAPS or max(sizes, default=0) > self.longest_gaps[0].samples:
+            rows = rows[rows >= 0]
+            _keep_longest(self.longest_gaps, series, "", absent[before], rows[before], rows[before + 1])
 
     def add_cells(self, series: str | None, rows: Ints, values: Floats, channels: tuple[str, ...]) -> None:
         """`values` are (rows, channels) in time order, and `rows` is -1 where they stand in for absent samples."""

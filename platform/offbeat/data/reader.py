@@ -73,8 +73,8 @@ def _read(source: Source, options: ReadOptions) -> Table:
     missing = np.array([np.count_nonzero(np.isnan(column.values[rows])) for column in roles.channels.values()])
     tagging = {name: columns[name].iloc[rows] for name in (*roles.series, *(options.group_by or ())) if name in columns}
     tags = find_tags(tagging, [own[0] for _, own in groups], options.group_by)
-    parts = split(values, tuple(roles.channels), groups, time, labels, bool(missing.any()), options, repairs, absences)
-    series = [replace(one, tags=own) for one, own in zip(parts, tags, strict=True)]
+    channels, any_missing = tuple(roles.channels), bool(missing.any())
+    series = list(split(values, channels, groups, tags, time, labels, any_missing, options, repairs, absences))
     index = pd.RangeIndex(len(values)) if index is None else index
     return Table(
         series,

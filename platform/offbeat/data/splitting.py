@@ -1,7 +1,7 @@
 """Divide a table's rows into series, each in time order and with its counters as rates."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -26,6 +26,7 @@ def split(
     values: Floats,
     channels: tuple[str, ...],
     groups: Groups,
+    tags: Sequence[Mapping[str, str]],
     time: pd.Series | None,
     labels: Flags | None,
     any_missing: bool,
@@ -43,12 +44,12 @@ def split(
         seconds = epoch_seconds(stamps)
     elif time is not None:
         seconds = time.to_numpy(float)
-    dated, local = stamps is not None, None if stamps is None else epoch_seconds(stamps.tz_localize(None))
-    wall_clock = stamps is not None and stamps.tz is None
+    dated, wall_clock = stamps is not None, stamps is not None and stamps.tz is None
+    local = None if stamps is None else seconds if wall_clock else epoch_seconds(stamps.tz_localize(None))
     named = channels != tuple(map(str, range(len(channels))))
     gauges = tuple(options.gauges or ())
 
-    for name, rows in groups:
+    for (name, rows), own_tags in zip(groups, tags, strict=True):
         if seconds is None:
             timeline = Timeline(rows, np.arange(len(rows), dtype=float), None)
         else:
@@ -58,7 +59,7 @@ def split(
         if len(own) > len(rows):
             own[timeline.rows < 0] = np.nan
         if dated and timeline.absent is not None:
-            absences.add_rows(name, timeline.rows[timeline.rows >= 0], timeline.absent)
+            absences.add_rows(name, timeline.rows, timeline.absent)
         if any_missing:
             absences.add_cells(name, timeline.rows, own, channels)
         counters = options.fitted_counters.get(name or "") if options.counters is None else options.counters
@@ -75,6 +76,7 @@ def split(
             seconds=timeline.seconds if dated else None,
             utc_offsets=None if local is None else _utc_offsets(local, timeline),
             labels=None if labels is None else labels[timeline.rows] & (timeline.rows >= 0),
+            tags=own_tags,
         )
 
 
@@ -113,9 +115,11 @@ def _convert_counters(
 def _utc_offsets(local: Floats, timeline: Timeline) -> Floats | None:
     """An absent sample, or a row dated years from the rest, has the offset of the row before."""
     offsets = local[timeline.rows] - timeline.seconds
-    if not offsets.any():
+    if not np.count_nonzero(offsets):
         return None
     is_known = (timeline.rows >= 0) & (np.abs(offsets) < 86_400)
+    if np.count_nonzero(is_known) == len(offsets):
+        return offsets
     return (offsets * is_known)[np.maximum.accumulate(np.arange(len(offsets)) * is_known)]
 
 

@@ -15,7 +15,7 @@ def find_tags(columns: Columns, first_rows: Sequence[int], group_by: Sequence[st
     """Each series' cells in `columns`, and the labels within names such as `requests{service="cart"}`."""
     tags: list[dict[str, str]] = [{} for _ in first_rows]
     for name, column in columns.items():
-        for own, text in zip(tags, as_names(column.iloc[first_rows]), strict=True):
+        for own, text in zip(tags, as_names(column.iloc[first_rows]).tolist(), strict=True):
             own |= _labels_in(text) | {name: text}
     known = dict.fromkeys(name for own in tags for name in own)
     if unknown := [name for name in group_by or () if name not in known]:

@@ -34,7 +34,8 @@ def as_names(column: pd.Series) -> pd.Categorical:
     """
     # Objects may be unhashable, or equal though spelled differently.
     codes, cells = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
-    merged, names = pd.factorize(cells.astype("str").fillna("").str.strip().str.normalize("NFC"))
+    cells = cells.astype("str").fillna("").str.strip()
+    merged, names = pd.factorize(cells if cells.str.isascii().all() else cells.str.normalize("NFC"))
     return pd.Categorical.from_codes(merged[codes], names)
 
 

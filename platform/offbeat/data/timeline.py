@@ -1,12 +1,12 @@
 """Put one series' rows in time order, and find its step and its gaps."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from offbeat.data.arrays import Floats, Ints
-from offbeat.data.zones import is_clock_change
+from offbeat.data.zones import has_clock_change, is_clock_change
 
 HOUR = 3600.0
 STRAY_SECONDS = 5 * 365 * 24 * HOUR
@@ -35,6 +35,8 @@ def arrange(rows: Ints, seconds: Floats, wall_clock: bool, fill_gaps: bool, repa
     steps = seconds[1:] - seconds[:-1]
     if len(steps) and (step := float(steps[0])) > 0 and not np.count_nonzero(steps != step):
         return Timeline(rows, seconds, step)
+    if _lacks_only_samples(seconds, steps, wall_clock):
+        return _with_gaps(rows, seconds, fill_gaps)
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         rows, seconds = rows[::-1], seconds[::-1]
         repairs["series that ran newest first"] += 1
@@ -46,7 +48,14 @@ def arrange(rows: Ints, seconds: Floats, wall_clock: bool, fill_gaps: bool, repa
         order = np.argsort(seconds, kind="stable")
         rows, seconds = rows[order], seconds[order]
     repairs["rows that repeat a time"] += int(np.count_nonzero(seconds[1:] == seconds[:-1]))
-    return _with_gaps(Timeline(rows, seconds, usual_step(seconds)), fill_gaps)
+    return _with_gaps(rows, seconds, fill_gaps)
+
+
+def _lacks_only_samples(seconds: Floats, steps: Floats, wall_clock: bool) -> bool:
+    """A quick test that spares most series of a fleet the search for other faults."""
+    if not (len(steps) and (shortest := steps.min()) > 0 and seconds[-1] - seconds[0] <= STRAY_SECONDS):
+        return False
+    return not wall_clock or shortest > HOUR or not has_clock_change(int(seconds[0] // HOUR), int(seconds[-1] // HOUR))
 
 
 def _count_falls(seconds: Floats) -> int:
@@ -55,8 +64,9 @@ def _count_falls(seconds: Floats) -> int:
 
 def usual_step(seconds: Floats) -> float | None:
     """The lower median of the steps forward."""
-    steps = np.diff(seconds)
-    forward = np.sort(steps[steps > 0])
+    steps = seconds[1:] - seconds[:-1]
+    forward = steps[steps > 0]
+    forward.sort()
     return float(forward[(len(forward) - 1) // 2]) if len(forward) else None
 
 
@@ -109,23 +119,24 @@ def _steps_forward(seconds: Floats, steps: Floats, step: float) -> Ints:
     return rows[is_clock_change(seconds[rows] + steps[rows] / 2, forward=True)] if len(rows) else rows
 
 
-def _with_gaps(timeline: Timeline, fill: bool) -> Timeline:
-    if timeline.step is None:
-        return timeline
-    spans = np.diff(timeline.seconds) / timeline.step
-    whole = spans.round()
-    absent = (whole - 1).clip(0, 2**53).astype(np.int64)
-    if not absent.any():
-        return timeline
+def _with_gaps(rows: Ints, seconds: Floats, fill: bool) -> Timeline:
+    if (step := usual_step(seconds)) is None:
+        return Timeline(rows, seconds, None)
+    spans = (seconds[1:] - seconds[:-1]) / step
+    whole = np.rint(spans)
+    absent = np.minimum(np.maximum(whole - 1, 0), 2**53).astype(np.int64)  # `clip` takes three times as long
+    if not np.count_nonzero(absent):
+        return Timeline(rows, seconds, step)
     on_grid = np.abs(spans - whole) < 0.25
     regular = np.count_nonzero(on_grid & (whole == 1)) / len(spans) >= REGULAR_SHARE
     if not regular or np.count_nonzero(on_grid) / len(spans) < ON_GRID_SHARE:
         # With uneven steps nothing is due at any one time, so only a long silence is a gap.
-        return replace(timeline, absent=absent * (spans > max(SILENT_STEPS, SILENT_SHARE * spans.sum())))
-    added = absent.clip(max=LONG_GAP_ROWS) if absent.sum() > len(spans) / 2 else absent
-    if not fill or added.sum() > len(spans):
-        return replace(timeline, absent=absent)
-    places = np.append(0, np.cumsum(added + 1))
-    rows = np.full(places[-1] + 1, -1)
-    rows[places] = timeline.rows
-    return Timeline(rows, np.interp(np.arange(len(rows)), places, timeline.seconds), timeline.step, absent)
+        return Timeline(rows, seconds, step, absent * (spans > max(SILENT_STEPS, SILENT_SHARE * spans.sum())))
+    added = np.minimum(absent, LONG_GAP_ROWS) if absent.sum() > len(spans) / 2 else absent
+    places = np.arange(len(rows))
+    places[1:] += added.cumsum()
+    if not fill or places[-1] > 2 * len(spans):
+        return Timeline(rows, seconds, step, absent)
+    filled = np.full(places[-1] + 1, -1)
+    filled[places] = rows
+    return Timeline(filled, np.interp(np.arange(len(filled)), places, seconds), step, absent)

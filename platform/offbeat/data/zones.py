@@ -78,13 +78,27 @@ def _second_occurrences(seconds: Floats, latest: float | None, opens_series: boo
 def is_clock_change(seconds: Floats, forward: bool) -> Flags:
     """Whether each local time lies in an hour that clocks skip (`forward`) or repeat in some widely used zone."""
     hours = (seconds // 3600).astype(np.int64)
-    years = np.unique(hours.astype("M8[h]").astype("M8[Y]").astype(np.int64) + 1970)
-    changes = [hour for year in years if 1970 <= year < 2100 for hour in _changed_hours(int(year), forward)]
-    return np.isin(hours, changes)
+    return np.array(
+        [hour in _changed_hours(year, forward) for hour, year in zip(hours.tolist(), _years(hours), strict=True)], bool
+    )
+
+
+@lru_cache(maxsize=4096)
+def has_clock_change(first_hour: int, last_hour: int) -> bool:
+    """Whether `is_clock_change` holds for any of these hours since the epoch."""
+    first, last = _years(np.array([first_hour, last_hour]))
+    changes = (_changed_hours(year, forward) for year in range(first, last + 1) for forward in (True, False))
+    return any(first_hour <= hour <= last_hour for hours in changes for hour in hours)
+
+
+def _years(hours: Ints) -> list[int]:
+    return (hours.astype("M8[h]").astype("M8[Y]").astype(np.int64) + 1970).tolist()
 
 
 @lru_cache(maxsize=512)
 def _changed_hours(year: int, forward: bool) -> frozenset[int]:
+    if not 1970 <= year < 2100:
+        return frozenset()
     hours = pd.date_range(str(year), str(year + 1), freq="h", unit="s")
     changed = np.zeros(len(hours), bool)
     for zone in SUMMER_TIME_ZONES:
