@@ -249,7 +249,7 @@ def test_options_settle_what_is_ambiguous():
         ('{"status": "error", "error": "bad query"}', "bad query"),
         ('{"values": [[1, 2], [3]]}', "differ in length"),
         ('{"values": [1, 2], "timestamps": [1]}', "unexpected shape"),
-        ('{"values": [1], "timestamps": ["2020-01-01T00:00:00+25:00"]}', "offsets"),
+        ('{"values": [1], "timestamps": ["2020-01-01T00:00:00+25:00"]}', "as a time, in row 1"),
         ("{oops", "not valid JSON"),
         (FORMS["parquet"][:200], "truncated"),
         (FORMS["xlsx"][:200], "truncated"),

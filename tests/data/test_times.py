@@ -1,11 +1,17 @@
 """Times however they are spelled or spread over columns, and columns that only restate them."""
 
+from contextlib import suppress
+from datetime import datetime, timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from exports import OTHER, TIMES, VALUES, assert_holds, lines, load, said
 from offbeat import InputError
+from offbeat.data.times import parse_times
 
 SPELLINGS = [
     *("%d %m %Y %H:%M", "%m %d %Y %H:%M", "%Y %m %d %H:%M", "%Y/%m/%d %H:%M", "%Y.%m.%d %H:%M", "%d-%m-%Y %H:%M"),
@@ -17,6 +23,16 @@ SPELLINGS = [
     *("%b %-d, %Y %-I:%M %p", "%d %B %Y %H:%M", "%d-%b-%y %H:%M:%S", "%d%b%Y:%H:%M:%S", "%a %b %e %H:%M:%S %Y"),
     *("%d/%b/%Y:%H:%M:%S +0000", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%d %H:%M:%S +0000 UTC"),
     *("%Y-%m-%d %H:%M CET", "%a %b %d %H:%M:%S EST %Y", "%d.%m.%Y %H:%M - %d.%m.%Y %H:59", "%b %d, %Y @ %H:%M:%S.000"),
+    *("%d-%^b-%Y %H:%M:%S", "%d-%b-%y %I.%M.%S.000000 %p", "%Y-%m-%d-%H.%M.%S.000000", "%Y:%m:%d %H:%M:%S", "[%F %T]"),
+    *(
+        "%d. %m. %Y %H:%M",
+        "%Y/%-m/%-d(%a) %H:%M",
+        "%Y年%-m月%-d日%H時",
+        "%H:%M %d/%m/%Y",
+        "%I:%M %p %m/%d/%Y",
+        "%F %Hh%Mm",
+    ),
+    *("%F %H:%M-%H:59", "%FT%H:00Z/%FT%H:59Z", "%F %T MSK", "%A, %B %-dth, %Y at %-I %p"),
 ]
 
 
@@ -38,6 +54,44 @@ def test_every_spelling_gives_the_same_times(spelling, name):
 def test_an_offset_keeps_its_sign(spelling):
     (series,) = load(lines("time,x\n", lambda t, v: f"{t:{spelling}},{v}"), timezone="Europe/Berlin").series
     assert_holds(series)
+
+
+@pytest.mark.parametrize(
+    "halves", [("{}a", "{}p"), ("{} a. m.", "{} p. m."), ("오전 {}", "오후 {}"), ("上午{}", "下午{}"), ("{}AM", "{}PM")]
+)
+def test_the_afternoon_is_never_taken_for_the_morning(halves):
+    content = lines("time,x\n", lambda t, v: f"{t:%F} {halves[t.hour >= 12].format(f'{t:%-I:%M}')},{v}")
+    assert_holds(*load(content).series)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda t: f"{t:%y%m%d%H%M}",
+        lambda t: f"{t:%y%m%d%H%M%S}",
+        lambda t: (t.to_pydatetime() - datetime(1, 1, 1)) // timedelta(microseconds=1) * 10,
+        lambda t: (t.to_pydatetime() - datetime(1601, 1, 1)) // timedelta(microseconds=1) * 10,
+    ],
+    ids=["no century", "no century, with seconds", ".NET ticks", "FILETIME"],
+)
+def test_other_numbers_are_not_taken_for_unix_times(spell):
+    assert_holds(*load(lines("time,x\n", lambda t, v: f"{spell(t)},{v}")).series)
+
+
+def test_londons_two_abbreviations_are_local_times():
+    times = pd.date_range("2026-03-27", periods=120, freq="h", tz="Europe/London")
+    (series,) = load(lines("time,x\n", "{t:%F %T %Z},{v}", times=times), timezone="Europe/London").series
+    assert series.times.tolist() == times.tolist()
+
+
+def test_a_subtotal_that_names_its_day_is_no_row():
+    assert_holds(*load(lines("time,x\n", "{t:%d/%m/%Y %H:%M},{v}") + "Total 14/03/2026,12000\n").series)
+
+
+@given(st.text("0123456789-/.:, TZWQMAPamr+()年", max_size=30))
+def test_any_text_is_a_time_or_refused(cell):
+    with suppress(InputError):
+        assert len(parse_times(pd.Series([cell, f"10 Mar 2026 {cell}", f"{cell} 15:00"], name="time"))) == 3
 
 
 def hour_ending(time, mark):
@@ -69,6 +123,7 @@ SPREAD = {
     "Date,Clock": lambda t: hour_ending(t, ",") + ":00",
     "Date Time": lambda t: hour_ending(t, " ") + ":00",
     "Date,Zeit": lambda t: f"{(t - pd.Timestamp('1899-12-30')).days},{t.hour / 24:.8f}",
+    "Messung": lambda t: t.value // 10**6,
     "created_at": lambda t: t.value // 10**9,
 }
 
@@ -164,7 +219,13 @@ def test_times_without_a_year_are_refused(spelling, name):
         load(lines(f"{name},x\n", lambda t, v: f"{t:{spelling}},{v}"))
 
 
-@pytest.mark.parametrize("cell", ["2026-13-03 00:00", "2026-02-30 00:00", "Mar 3 00:00", "31/31/2026 00:00"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2026-13-03 00:00", "2026-02-30 00:00", "Mar 3 00:00", "31/31/2026 00:00", "31 Feb 26 00:00"),
+        *("2026-03-15 25:00", "2026-03-15 15:00 AM", "2026-03-15 3:00 nachm.", "15 marraskuuta 2026"),
+    ],
+)
 def test_an_impossible_date_is_never_taken_for_another(cell):
     with pytest.raises(InputError, match="as a time, in row 121"):
         load(lines("time,x\n", "{t},{v}") + f"{cell},5\n")

@@ -47,7 +47,7 @@ def find_time(columns: Columns, options: ReadOptions) -> Time:
     likeliest_first = [*named, *(name for name in columns if name not in named)]
     numeric = {name: early for name in likeliest_first if len(early := early_numbers(columns[name]))}
     texts = [name for name in likeliest_first if name not in numeric]
-    epochs = [name for name, early in numeric.items() if _are_epochs(name, early)]
+    epochs = [name for name, early in numeric.items() if _are_epochs(name, early, len(numeric) == 1)]
     dated = [
         name
         for name in likeliest_first
@@ -97,14 +97,15 @@ def _is_constant(column: pd.Series) -> bool:
     return column.iloc[:: max(1, len(column) // 50)].astype("str").nunique() == 1
 
 
-def _are_epochs(name: str, numbers: Floats) -> bool:
+def _are_epochs(name: str, numbers: Floats, is_only_number: bool) -> bool:
     """Numbers that fall between 2001 and 2065 in some unit. Sizes and durations do too, but not in order."""
     if len(numbers) < 3 or not any(10 * least <= numbers[0] < 30 * least for least in EPOCH_UNITS.values()):
         return False
     steps = np.diff(numbers)
     if names.hints_at_time(name):
         return names.is_time(name) or bool(abs(np.sign(steps).sum()) > 0.8 * np.count_nonzero(steps) > 0)
-    return name.isdigit() and bool(np.median(steps) and np.mean(steps == np.median(steps)) > 0.8)
+    is_even = bool(np.median(steps) and np.mean(steps == np.median(steps)) > 0.8)
+    return is_even and (name.isdigit() or not is_only_number)
 
 
 def _are_compact(name: str, numbers: Floats) -> bool:

@@ -14,10 +14,12 @@ EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 """Each unit with the least value that it is taken for: 1973 onwards."""
 EXCEL_DAYS = (32_874, 54_789)
 """1990 to 2050, as a spreadsheet's serial numbers."""
+WINDOWS_EPOCHS = (621_355_968 * 10**9, 116_444_736 * 10**9)
+"""1970 in .NET's ticks and as a Windows FILETIME, which both count tenths of a microsecond."""
 COMPACT_DIGITS = (8, 10, 12, 14)
 """20260301, and the same with hours, minutes and seconds."""
 
-_DATE = re.compile(rf"([A-Za-z]{{2,9}}[.,]* +)?({DATE})")
+_DATE = re.compile(DATE)
 _YEARLESS = re.compile(YEARLESS)
 _CLOCK = re.compile(r"(\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s?[AaPp][Mm])?|\d\d? ?[AaPp][Mm])( ?[-\u2013] ?\d\d?:\d\d)?$")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")
@@ -117,11 +119,22 @@ def _from_numbers(numbers: pd.Series, dates: str | None, utc: bool) -> pd.Series
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
     if re.search("dat|month|period", name) and (short := _short_dates(numbers, dates)) is not None:
         return short
+    if (centuryless := _without_century(numbers, typical)) is not None:
+        return centuryless
+    for epoch in WINDOWS_EPOCHS:  # 2001 to 2065. As nanoseconds, these would be a few months of 1990 or 1974.
+        if epoch + 10**16 < numbers.min() <= numbers.max() < epoch + 3 * 10**16:
+            return pd.to_datetime((numbers - epoch) // 10, unit="us", utc=utc)
     unit = next((unit for unit, least in EPOCH_UNITS.items() if typical >= least), None)
     if unit is None:
         return numbers.astype(float)
     times = pd.to_datetime(numbers.where(numbers.abs() < 90 * EPOCH_UNITS[unit]), unit=unit, errors="coerce", utc=utc)
     return times.dt.round("us") if numbers.dtype.kind == "f" else times
+
+
+def _without_century(numbers: pd.Series, typical: float) -> pd.Series | None:
+    """2603101430 or 260310143000. As epoch numbers they would lie decades away, and would not all be valid dates."""
+    scale = next((10**digits for digits in (10, 12) if 0.2 <= typical / 10**digits < 0.5), None)
+    return compact_dates(numbers.astype(float) + 20 * scale) if scale and numbers.iloc[:2000].nunique() >= 20 else None
 
 
 def _short_dates(numbers: pd.Series, dates: str | None) -> pd.Series | None:
