@@ -10,8 +10,11 @@ import pyarrow.fs
 import pytest
 
 import offbeat
+from machines import LEVELS, day_of, machines, raised
 from offbeat.cluster.fleet import buckets, inputs, job
 from offbeat.data.options import ReadOptions
+from offbeat.detectors.fleet import load_model
+from offbeat.pipeline.fit import fit
 from samples import frame, sines, spiked
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
@@ -64,3 +67,23 @@ def test_a_shuffled_long_dataset_scores_as_the_library_does(run, store, request,
     run(f"score {uri('long')} --model {uri('model')} --out {uri('out')}")
     assert_equal_to_the_library(pd.read_parquet(f"{root}/out/scores", filesystem=system), "series", tables)
     assert json.loads(system.open_input_stream(f"{root}/model/config.json").read())["detector"] == "dada"
+
+
+def test_a_fleet_is_fitted_and_scored_on_an_object_store_as_the_library_does(run, s3):
+    table = machines(6, LEVELS | {"new": 3})
+    table = raised(raised(table, "007", 5, 5.2), "pump-1", 5.1, 5.3).assign(site="north")
+    history, later = table[(day_of(table) < 4) & (table.machine != "new")], table[day_of(table) >= 4]
+    history.to_csv("history.csv", index=False)
+    later.to_parquet("later.parquet")
+    run(f"fit history.csv --series machine --workers 1 --out {s3('models')}")
+    model, (system, root) = fit(history, series="machine"), pyarrow.fs.FileSystem.from_uri(s3(""))
+    assert load_model(s3("models")).manifest.members == model.manifest.members
+    for out, causal in (("whole", False), ("incremental", True)):
+        line = f"score later.parquet --model {s3('models')} --group-by site --workers 1 --out {s3(out)}"
+        assert "no baseline for them: new." in run(line + " --incremental" * causal).err
+        expected = offbeat.detect(later, model, causal=causal, group_by=["site"])
+        scores = pd.read_parquet(f"{root}/{out}/scores", filesystem=system).sort_values(["series", "row"])
+        np.testing.assert_allclose(scores.score, expected.scores.sort_values(["machine", "timestamp"]).score, atol=1e-4)
+        incidents = pd.read_parquet(f"{root}/{out}/incidents.parquet", filesystem=system)
+        assert incidents.id.tolist() == expected.incidents.id.tolist()
+        assert {"007", "pump-1"} <= set(max(incidents.series, key=len))

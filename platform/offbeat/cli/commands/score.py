@@ -1,6 +1,7 @@
 """`offbeat score`."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,7 +10,11 @@ from offbeat.cli.cluster import Cluster, with_cluster_options
 from offbeat.cli.reading import with_read_options
 from offbeat.data.options import ReadOptions
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 LISTED = 15
+SHOWN = ("file", "series", "rows", "events", "new_events", "ongoing", "worst")
 
 
 @with_read_options
@@ -20,6 +25,10 @@ def score(
     out: Annotated[str, typer.Option(metavar="DIR", help="For scores/, events/ and summary.parquet.")],
     reading: ReadOptions,
     model: options.Model = None,
+    incremental: Annotated[
+        bool, typer.Option("--incremental", help="Score only new rows, each from earlier ones, and keep past results.")
+    ] = False,
+    group_by: options.GroupBy = None,
     budget: options.Budget = None,
     direction: options.Direction = "both",
     min_deviation: options.MinDeviation = 0,
@@ -29,22 +38,39 @@ def score(
 ) -> None:
     """Score a fleet of series with Ray Data. Run it again to do what is left. Exits 1 if any could not be scored."""
     from offbeat.alarms.rules import Rules
-    from offbeat.cli.terminal import print_table, say
-    from offbeat.cluster.fleet.job import plan_fleet, score_fleet
+    from offbeat.cli.terminal import say
     from offbeat.detectors.fleet import load_model
-    from offbeat.pipeline.detect import read_options_for, zero_shot_notes
 
     rules = Rules.parse(budget, direction, min_deviation, min_duration)
-    loaded = load_model(model).adopting_after(adopt_after)
-    plan = plan_fleet(source, out, read_options_for(reading, loaded))
-    with cluster.connect():
-        summary = score_fleet(plan, loaded, rules, reading, workers, say)
+    loaded, reading = load_model(model).adopting_after(adopt_after), replace(reading, group_by=group_by or None)
+    if incremental:
+        from offbeat.cluster.fleet.incremental.job import score_new_rows
+        from offbeat.cluster.fleet.inputs import find_files
+        from offbeat.cluster.fleet.runner import Runner
+
+        files = find_files(source, out)
+        cluster.stop_if_checking()
+        with Runner(cluster.connect, say, workers, always_on_ray=bool(workers or cluster.address)) as runner:
+            summary = score_new_rows(files, out, loaded, rules, reading, runner)
+        news = f"{summary.new_rows.sum():,} new rows and {summary.new_events.sum():,} new events. "
+    else:
+        from offbeat.cluster.fleet.job import plan_fleet, score_fleet
+        from offbeat.pipeline.detect import read_options_for
+
+        plan = plan_fleet(source, out, read_options_for(reading, loaded))
+        with cluster.connect():
+            summary, news = score_fleet(plan, loaded, rules, reading, workers, say), ""
+    _print_summary(summary, news, out)
+    if summary.fault.notna().any():
+        raise typer.Exit(1)
+
+
+def _print_summary(summary: "pd.DataFrame", news: str, out: str) -> None:
+    from offbeat.cli.terminal import print_table
+
     scored, failed = summary[summary.fault.isna()], summary[summary.fault.notna()]
-    for note in zero_shot_notes(loaded, [name if isinstance(name, str) else None for name in scored.series]):
-        say(note.message)
-    for part in (scored, failed):
+    for part in (scored.filter(SHOWN), failed[["file", "series", "fault"]]):
         if len(part):
             print_table(part.head(LISTED).dropna(axis=1, how="all").to_dict("records"))
-    print(f"{scored.events.sum():,} events in {len(scored):,} series; {len(failed):,} not scored. All are in {out}.")
-    if len(failed):
-        raise typer.Exit(1)
+    totals = f"{scored.events.sum():,} events in {len(scored):,} series; {len(failed):,} not scored."
+    print(f"{news}{totals} All are in {out}.")

@@ -14,7 +14,7 @@ from offbeat.cluster import sharing, waiting
 from offbeat.cluster.datasets import numbers
 from offbeat.cluster.fleet.buckets import Spill, count_buckets, plan_spills
 from offbeat.cluster.fleet.inputs import digest, find_files, find_long, group_files
-from offbeat.cluster.fleet.outputs import SCHEMAS, SUMMARY, finished_units, read_summary, write_summary
+from offbeat.cluster.fleet.outputs import SCHEMAS, SUMMARY, finished_units, read_summary, write_incidents, write_summary
 from offbeat.cluster.fleet.pool import ACTOR, Pool
 from offbeat.cluster.fleet.scorer import Scorer, Unit
 from offbeat.cluster.sharing import SharedFolder
@@ -22,6 +22,7 @@ from offbeat.data import storage
 from offbeat.data.options import ReadOptions
 from offbeat.detectors.fleet import Model, export_model
 from offbeat.errors import InputError
+from offbeat.pipeline.detect import zero_shot_notes
 
 SPILLS = "_spills"
 
@@ -73,7 +74,13 @@ def score_fleet(
                 pool.run(Scorer, (ray.put((exported, left)), rules, reading, folder), len(left), "Scored", say)
     for name in storage.list_files(storage.join(out, SPILLS)):
         storage.delete(storage.join(out, SPILLS, name))
-    return write_summary(out, [unit.name for unit in plan.units])
+    if reading.group_by is not None:
+        write_incidents(out, reading.group_by)
+    summary = write_summary(out, [unit.name for unit in plan.units])
+    names = [name if isinstance(name, str) else None for name in summary.series[summary.fault.isna()]]
+    for note in zero_shot_notes(model, names):
+        say(note.message)
+    return summary
 
 
 def _has_fault(summary: pa.Table) -> bool:

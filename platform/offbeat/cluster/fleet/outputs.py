@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from offbeat.alarms.grouping import Span
 from offbeat.data import storage
 from offbeat.data.arrays import Ints
 from offbeat.data.series import Series
 from offbeat.data.writer import write_table
 from offbeat.errors import InputError
+from offbeat.pipeline.incidents import Candidate, find_incidents, incident_table
 from offbeat.pipeline.result import Scored
 
 _TEXT, _TIME, _ROW, _NUMBER = pa.string(), pa.timestamp("ns"), pa.int64(), pa.float64()
@@ -23,6 +25,7 @@ EARLIEST, LATEST = np.datetime64("1700"), np.datetime64("2250")
 """What nanoseconds can hold."""
 DONE = "_done"
 SUMMARY = "summary.parquet"
+INCIDENTS = "incidents.parquet"
 MOMENTS = ("start", "end", "peak")
 SCHEMAS = {
     "scores": pa.schema(_KEYS | {"row": _ROW, "timestamp": _TIME, "score": _NUMBER, "anomaly": pa.bool_()}),
@@ -32,7 +35,7 @@ SCHEMAS = {
         | {f"{moment}_row": _ROW for moment in MOMENTS}
         | {"score": _NUMBER, "channels": pa.list_(_TEXT), "severity": _TEXT, "direction": _TEXT}
         | {"seen": _NUMBER, "expected": _NUMBER, "id": _TEXT, "kind": _TEXT}
-        | {"ongoing": pa.bool_(), "adopted": pa.bool_()}
+        | {"ongoing": pa.bool_(), "adopted": pa.bool_(), "tags": pa.map_(_TEXT, _TEXT), "step": _NUMBER}
     ),
     DONE: pa.schema(_KEYS | {"rows": _ROW, "events": _ROW, "worst": _NUMBER, "fault": _TEXT}),
 }
@@ -57,8 +60,16 @@ def write_unit(out: str, unit: str, results: Sequence[tuple[str | None, Scored]]
         DONE: pa.Table.from_pylist(summary + faults, SCHEMAS[DONE]),
     }
     for folder, table in tables.items():
-        with storage.writing(storage.join(out, folder, f"{unit}.parquet")) as file:
-            pq.write_table(table, file, use_dictionary=list(_KEYS), write_statistics=list(_KEYS))
+        write_part(storage.join(out, folder, f"{unit}.parquet"), table)
+
+
+def write_part(location: str, table: pa.Table) -> None:
+    with storage.writing(location) as file:
+        pq.write_table(table, file, use_dictionary=list(_KEYS), write_statistics=list(_KEYS))
+
+
+def read_part(location: str) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(storage.read_bytes(location))).read()  # one request to an object store
 
 
 def finished_units(out: str) -> set[str]:
@@ -66,8 +77,7 @@ def finished_units(out: str) -> set[str]:
 
 
 def read_summary(out: str, unit: str) -> pa.Table:
-    content = storage.read_bytes(storage.join(out, DONE, f"{unit}.parquet"))  # one request to an object store
-    return pq.ParquetFile(pa.BufferReader(content)).read()
+    return read_part(storage.join(out, DONE, f"{unit}.parquet"))
 
 
 def write_summary(out: str, units: Sequence[str]) -> pd.DataFrame:
@@ -78,6 +88,28 @@ def write_summary(out: str, units: Sequence[str]) -> pd.DataFrame:
     summary = summary.astype({"rows": "Int64", "events": "Int64"})
     write_table(summary, storage.join(out, SUMMARY))
     return summary
+
+
+def write_incidents(out: str, group_by: Sequence[str], keeps_ids: bool = False) -> None:
+    """Group all events. If it `keeps_ids`, an incident that takes in an earlier event keeps the id that it had."""
+    files = storage.list_files(folder := storage.join(out, "events")).keys()
+    events = (event for name in files for event in read_part(storage.join(folder, name)).to_pylist())
+    incidents, location = find_incidents(map(_candidate, events), group_by), storage.join(out, INCIDENTS)
+    if keeps_ids and storage.exists(location):
+        ids = {event: one["id"] for one in read_part(location).to_pylist() for event in one["events"]}
+        for incident in incidents:
+            incident["id"] = next((ids[event] for event in incident["events"] if event in ids), incident["id"])
+    write_table(incident_table(incidents, group_by), location)
+
+
+def _candidate(event: dict[str, Any]) -> Candidate:
+    name = " ".join(filter(None, [event["file"], event["series"]]))
+    if event["start"] is None:  # such series are compared by position
+        span = Span.of(event["start_row"], event["end_row"], 1)
+        event |= {"start": pd.NaT, "end": pd.NaT}
+    else:
+        span = Span.of(event["start"].timestamp(), event["end"].timestamp(), event["step"] or 0)
+    return Candidate(event, name, dict(event["tags"]), span)
 
 
 def check_times(series: Series) -> None:
@@ -116,7 +148,8 @@ def _events(file: str | None, scored: Scored) -> Iterator[dict[str, Any]]:
     if not scored.events:
         return
     rows, dated = _rows(file, scored.series), scored.series.input_times is not None
+    step = scored.series.step.total_seconds() if scored.series.step else None
     for record, event in zip(scored.event_records(file), scored.events, strict=True):
         for moment, row in zip(MOMENTS, (event.start.row, event.end.row, event.peak.row), strict=True):
             record |= {moment: record[moment] if dated else None, f"{moment}_row": rows[row]}
-        yield record | {"file": file}
+        yield record | {"file": file, "tags": scored.series.tags, "step": step}

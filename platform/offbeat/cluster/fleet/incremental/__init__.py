@@ -1,0 +1,1 @@
+"""`offbeat score --incremental`: only the rows that have come since the last run."""
