@@ -110,10 +110,12 @@ def test_a_body_costs_a_small_multiple_of_its_size(server, name):
 
 def test_short_rows_are_read_in_pieces(client, monkeypatch):
     monkeypatch.setattr("offbeat.serving.json_limits.FREE_BYTES", 1000)
+    monkeypatch.setattr("offbeat.serving.json_uploads.LARGE_BYTES", 100)
     monkeypatch.setattr("offbeat.serving.json_uploads.PIECE_BYTES", 100)
     values = np.random.default_rng(0).integers(0, 9, (500, 2)).tolist()
     values[7][0] = None
-    for body in (values, {"values": values, "channels": ["a", "b"]}):
+    flat = {"values": [row[0] for row in values], "timestamps": list(range(10**9, 10**9 + 500))}
+    for body in (values, {"values": values, "channels": ["a", "b"]}, flat):
         reply = client.post(DETECT, content=orjson.dumps(body)).raise_for_status()
         np.testing.assert_allclose(reply.json()["scores"], offbeat.detect(orjson.dumps(body)).scores.score, atol=1e-4)
     assert client.post(DETECT, content=orjson.dumps([*values, [1]])).status_code == 413

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from offbeat.streams.stores import open_store, sqlite
-from offbeat.streams.stores.base import Change, UnavailableError
+from offbeat.streams.stores.base import Change, Removal, UnavailableError
 
 WRITER = """
 import sys
@@ -33,7 +33,7 @@ def test_no_write_starts_while_another_process_writes_or_checkpoints(tmp_path, m
         for write in (
             lambda: other.put("kind", "key", b"2"),
             lambda: other.commit([Change("a", None, b"head", "log", 1, b"entry", None, 0)]),
-            lambda: other.delete("a", b"head", "log"),
+            lambda: other.delete([Removal("a", b"head", "log")]),
         ):
             with pytest.raises(UnavailableError, match="locked"):
                 write()

@@ -66,7 +66,7 @@ class Entry:
 
 
 class Head(msgspec.Struct, omit_defaults=True, gc=False):
-    """Stored without defaults: in SQLite, a head of more than about 200 bytes takes a page of its own."""
+    """Written again with every point, so it is stored without its defaults."""
 
     log: str
     model: str

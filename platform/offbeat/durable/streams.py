@@ -71,7 +71,8 @@ class Streams:
         """Each stream succeeds or fails alone. Points that it has are answered again, and wrong times are refused."""
         outcomes: dict[str, Outcome] = {}
         withdrawn: Counter[str] = Counter()
-        for group in map(dict, in_groups(requests.items(), lambda request: request[1].width, GROUP_CHANNELS)):
+        in_order = [(stream, requests[stream]) for stream in sorted(requests)]  # as the store keeps their heads
+        for group in map(dict, in_groups(in_order, lambda request: request[1].width, GROUP_CHANNELS)):
             for _ in range(ATTEMPTS):
                 with self._using_cache():
                     outcomes |= self._attempt(group, withdrawn, with_bands)
@@ -103,8 +104,7 @@ class Streams:
         newest = tables.blank(len(streams), 1)
         events: list[Served] = []
         size = min(max(GROUP_POINTS // max(len(times), 1), 1), GROUP_CHANNELS)
-        for first in range(0, len(streams), size):
-            left = {stream: index for index, stream in enumerate(streams[first : first + size], first)}
+        for left in map(dict, in_groups(sorted(zip(streams, range(len(streams)), strict=True)), lambda _: 1, size)):
             for _ in range(ATTEMPTS):
                 with self._using_cache():
                     additions = self._plan_arrays(left, times, values, model, options, labels)

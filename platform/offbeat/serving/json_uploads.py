@@ -6,21 +6,21 @@ from contextlib import suppress
 
 import msgspec
 import numpy as np
-import orjson
 import pandas as pd
 
-from offbeat.data.options import MAX_CHANNELS, ReadOptions, TooLargeError
+from offbeat.data.options import MAX_CHANNELS, ReadOptions
 from offbeat.errors import InputError
 from offbeat.serving.json_limits import check_density, check_items, parse_json
 from offbeat.serving.schemas import Rows
 from offbeat.serving.settings import MAX_DETECT_CELLS
 
+LARGE_BYTES = 2**17
 PIECE_BYTES = 2**16
 FIRST_ROW = re.compile(rb"\[\s*\[[^\]]*")
 
 
 def admit_json(body: bytes) -> bytes | pd.DataFrame:
-    """The text for the reader, or its table if it holds more short rows than can be parsed at once."""
+    """The text for the reader, or its table if it is many plain numbers, which then take less time and memory."""
     if (encoding := json.detect_encoding(body)) != "utf-8":
         body = body.decode(encoding, "replace").encode()
     check_items(body, MAX_DETECT_CELLS + 2 * MAX_CHANNELS, f"{MAX_DETECT_CELLS:,} cells")
@@ -32,12 +32,10 @@ def admit_json(body: bytes) -> bytes | pd.DataFrame:
             f"There is no field {min(unknown)[:64]!r}. Choose from {', '.join(Rows.model_fields)}, "
             "and put options in the query."
         )
-    try:
-        check_density(body)
-    except TooLargeError:
-        with suppress(KeyError, TypeError, ValueError):
+    if len(body) > LARGE_BYTES:
+        with suppress(KeyError, TypeError, ValueError):  # the reader explains what is wrong
             return _table(fields)
-        raise
+    check_density(body)
     return body
 
 
@@ -60,12 +58,13 @@ def _table(fields: dict[str, msgspec.Raw]) -> pd.DataFrame:
 
 
 def _matrix(text: bytes) -> np.ndarray:
-    """From a list of lists of numbers, a piece at a time."""
-    if b'"' in text or b"{" in text:
+    """From a list of numbers or of lists of numbers, a piece at a time."""
+    if not text.startswith(b"[") or any(mark in text for mark in (b'"', b"{", b"t", b"f")):
         raise ValueError("not only numbers")
-    text, start, pieces = text.strip()[1:-1].rstrip(), 0, []
+    text, start, pieces = text[1:-1].strip(), 0, []
+    row_end = b"]" if text.startswith(b"[") else b","
     while start < len(text):
-        stop = text.find(b"]", start + PIECE_BYTES) + 1 or len(text)
-        pieces.append(np.array(orjson.loads(b"[%s]" % text[start:stop].lstrip(b", \t\r\n")), np.float64))
+        stop = text.find(row_end, start + PIECE_BYTES) + 1 or len(text)
+        pieces.append(np.array(parse_json(b"[%s]" % text[start:stop].strip(b", \t\r\n")), np.float64))
         start = stop
     return np.concatenate(pieces)

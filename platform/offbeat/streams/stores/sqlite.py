@@ -4,21 +4,20 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from offbeat.errors import InputError
+from offbeat.streams.stores import sqlite_logs as logs
 from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, Removal, UnavailableError
 
 SCHEMA = """
 PRAGMA fullfsync = ON;  -- on macOS, a plain fsync leaves data in the drive's cache
-PRAGMA page_size = 1024;  -- a bulk request changes one page for each stream
 PRAGMA journal_mode = WAL;
-PRAGMA wal_autocheckpoint = 8192;
+PRAGMA wal_autocheckpoint = 4096;
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -65536;
 CREATE TABLE IF NOT EXISTS heads (stream TEXT PRIMARY KEY, head BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS entries (log TEXT, sequence INTEGER, entry BLOB, PRIMARY KEY (log, sequence)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS blobs (kind TEXT, key TEXT, value BLOB, PRIMARY KEY (kind, key));
 CREATE TABLE IF NOT EXISTS events (key TEXT NOT NULL UNIQUE, stream TEXT, ongoing INTEGER, event BLOB);
 CREATE TABLE IF NOT EXISTS records (name TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (name, key));
@@ -53,7 +52,7 @@ class SqliteStore:
             self._writers = sqlite3.connect(lock, timeout=WAIT_SECONDS, check_same_thread=False)
             self._writers.execute("PRAGMA journal_mode = MEMORY")
             with self._writing() as db:
-                db.executescript(SCHEMA)
+                db.executescript(SCHEMA + logs.SCHEMA)
         except (sqlite3.Error, OSError, UnavailableError) as error:
             raise InputError(
                 f"Cannot keep stream state in {location} ({error.__cause__ or error}). Name another file with --state."
@@ -66,12 +65,16 @@ class SqliteStore:
 
     def entries(self, wanted: Sequence[tuple[str, int]]) -> list[list[bytes]]:
         with self._transaction() as db:
-            query = "SELECT entry FROM entries WHERE log = ? AND sequence > ? ORDER BY sequence"
-            return [[entry for (entry,) in db.execute(query, pair)] for pair in wanted]
+            return [logs.read(db, log, after) for log, after in wanted]
 
     def commit(self, changes: Sequence[Change]) -> list[bool]:
         with self._writing() as db:
-            return [self._apply(db, change) for change in changes]
+            bucket = logs.open_bucket(db)
+            made = [self._apply(db, change, bucket) for change in changes]
+        if bucket == logs.LAST_BUCKET:
+            with suppress(UnavailableError), self._writing() as db:  # if the disk is too full, the last bucket grows
+                logs.empty_staging(db)
+        return made
 
     def events(self, query: EventQuery) -> list[tuple[str, bytes]]:
         where = "key >= :lowest AND key < :below" + ("" if query.stream is None else " AND stream = :stream")
@@ -132,7 +135,7 @@ class SqliteStore:
         with self._transaction() as db:
             return dict(db.execute("SELECT key, value FROM blobs WHERE kind = ?", [kind]))
 
-    def _apply(self, db: sqlite3.Connection, change: Change) -> bool:
+    def _apply(self, db: sqlite3.Connection, change: Change, bucket: int) -> bool:
         if change.expected is None:
             swap = db.execute("INSERT OR IGNORE INTO heads VALUES (?, ?)", [change.stream, change.head])
         else:
@@ -142,13 +145,14 @@ class SqliteStore:
         if not swap.rowcount:
             return False
         for sequence, entry in change.entries:
-            db.execute("INSERT INTO entries VALUES (?, ?, ?)", [change.log, sequence, entry])
+            logs.add(db, bucket, change.log, sequence, entry)
         if change.events or change.removed_events:
             self._change_events(db, change)
-        self._write_records(db, change.records)
+        if change.records:
+            self._write_records(db, change.records)
         if change.snapshot:
             db.execute(PUT, ["snapshot", change.log, change.snapshot])
-            db.execute("DELETE FROM entries WHERE log = ? AND sequence <= ?", [change.log, change.forget_until])
+            logs.forget(db, change.log, change.forget_until)
         if change.replaces:
             self._drop_log(db, change.replaces)
         return True
@@ -179,7 +183,7 @@ class SqliteStore:
 
     @staticmethod
     def _drop_log(db: sqlite3.Connection, log: str) -> None:
-        db.execute("DELETE FROM entries WHERE log = ?", [log])
+        logs.forget(db, log)
         db.execute(REMOVE, ["snapshot", log])
 
     @contextmanager
