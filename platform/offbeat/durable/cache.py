@@ -14,6 +14,8 @@ from offbeat.streams.engine import Engine
 from offbeat.streams.stores.base import Store
 
 SNAPSHOT_POINTS = 256
+BASELINE_STATES = 3
+"""A stream with its own baseline also holds an engine, with a starting state and a history of about that size."""
 
 
 class Cache:
@@ -50,8 +52,9 @@ class Cache:
         snapshot = head.points and self._store.get("snapshot", head.log)
         points, state = snapshots.load(snapshot, engine, counters) if snapshot else (0, engine.new_state(counters))
         slabs = self._slabs.setdefault(state.nbytes, Slabs(state.nbytes))
-        self._taken.add(live := Live(engine, slabs.add(state), points, head.options.zone))
-        self._bytes += state.nbytes
+        size = state.nbytes * (BASELINE_STATES if head.baseline else 1)
+        self._taken.add(live := Live(engine, slabs.add(state), points, head.options.zone, size))
+        self._bytes += size
         return live
 
     def engine(self, head: Head) -> Engine:
@@ -80,7 +83,7 @@ class Cache:
 
     def _free(self, live: Live) -> None:
         live.slot.slabs.remove(live.slot)
-        self._bytes -= live.slot.slabs.state_bytes
+        self._bytes -= live.size
 
     def _catch_up(self, behind: list[tuple[Live, Head]]) -> None:
         work = []

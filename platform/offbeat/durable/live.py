@@ -26,6 +26,8 @@ class Live:
     slot: Slot
     points: int
     zone: tzinfo
+    size: int
+    """About how many bytes it keeps in memory."""
     used: float = 0
 
     def snapshot(self) -> bytes:

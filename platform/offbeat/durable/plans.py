@@ -40,6 +40,8 @@ class Plan(Addition):
         scores = table[:, tables.SCORE].tolist()
         status = "scoring" if scores[-1] == scores[-1] else "warming_up"
         reply = {"scores": scores, "events": events, "status": status, "points": self.head.points}
+        if self.head.baseline is not None:
+            reply |= self.head.fleet_fields
         if with_bands:
             for name, part in zip(BAND, tables.band(table), strict=True):
                 reply[name] = dict(zip(self.head.channels, part.T.tolist(), strict=True))

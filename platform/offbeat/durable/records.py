@@ -83,6 +83,8 @@ class Head(msgspec.Struct, omit_defaults=True, gc=False):
     options_since: int = 0
     """A state with fewer points than this was made with other options."""
     labels: dict[str, str] = {}
+    baseline: str | None = None
+    """With a fleet model, the series whose baseline it has, or "" if it is scored zero-shot."""
     step: float = 0
     """Seconds between the last two points."""
     in_doubt: int = 0
@@ -99,6 +101,10 @@ class Head(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def status(self) -> str:
         return "scoring" if self.warm else "warming_up"
+
+    @property
+    def fleet_fields(self) -> dict[str, Any]:
+        return {} if self.baseline is None else {"baseline": self.baseline or None, "zero_shot": not self.baseline}
 
     def end_with(self, entry: Entry) -> None:
         score = entry.table.item(-1, tables.SCORE)

@@ -37,4 +37,6 @@ class StreamSettings(BaseModel):
     idle_seconds: float = Field(
         default=defaults.IDLE_SECONDS, gt=0, description="When an unused stream leaves a replica's memory."
     )
-    cache_bytes: int = Field(default=2**30, ge=0, description="The most stream state that one replica keeps in memory.")
+    cache_bytes: int = Field(
+        default=defaults.CACHE_BYTES, ge=0, description="The most stream state that one replica keeps in memory."
+    )

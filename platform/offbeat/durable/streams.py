@@ -127,7 +127,9 @@ class Streams:
             "last_timestamp": None if head.latest is None else iso(head.latest),
             "last_event": events[0] if events else None,
             "options": head.options.with_defaults(head.events_per_row),
-        } | {name: getattr(head, name) for name in ("model", "channels", "labels", "points", "status")}
+            **{name: getattr(head, name) for name in ("model", "channels", "labels", "points", "status")},
+            **head.fleet_fields,
+        }
 
     def latest(self, streams: Sequence[str]) -> Floats:
         """The epoch seconds of each stream's last point, or NaN."""
@@ -214,9 +216,9 @@ class Streams:
         for stream, points in requests.items():
             stored = heads[stream]
             try:
-                head = Head.load(stored) if stored else self._head_for(points, room)
+                head = Head.load(stored) if stored else self._head_for(stream, points, room)
                 plan = make_plan(self._store, stream, stored, head, points)
-            except InputError as error:
+            except (InputError, UnavailableError) as error:
                 # The log may have been read after another replica replaced it.
                 if not stored or self._store.heads([stream])[0] == stored:
                     outcomes[stream] = type(error)(*error.args)  # without the frames, which hold the log
@@ -256,31 +258,40 @@ class Streams:
         ):
             if not len(seconds):
                 continue
+            own_labels = dict(labels[index]) if labels else {}
             if head is None:
-                head, room = self._new_head(model, 1, None, options, room), room - 1
+                head = self._new_head(stream, own_labels, model, options, room)
+                head.channels = self._channels(head, 1, None)
+                room -= 1
             elif len(head.channels) != 1:
                 raise ConflictError(f"The stream {stream!r} has {len(head.channels)} channels, and these have one.")
             if labels:
-                head.labels = dict(labels[index])
+                head.labels = own_labels
             additions[stream] = addition = ArrayAddition(stream, stored, head, seconds, numbers)
             if vars(head.options) != vars(options):
                 addition.new_options = options
         return additions
 
-    def _head_for(self, points: Points, room: int) -> Head:
+    def _head_for(self, stream: str, points: Points, room: int) -> Head:
         options = StreamOptions.model_construct(**named) if (named := points.named()) else DEFAULT_OPTIONS
-        return self._new_head(points.model, points.width, points.channels, self._with_budget(options), room)
+        head = self._new_head(stream, points.labels or {}, points.model, self._with_budget(options), room)
+        head.channels = self._channels(head, points.width, points.channels)
+        return head
 
     def _new_head(
-        self, model: str | None, width: int, names: list[str] | None, options: StreamOptions, room: int
+        self, stream: str, labels: dict[str, str], model: str | None, options: StreamOptions, room: int
     ) -> Head:
+        """Without its channels."""
         if room <= 0:
             raise ConflictError(f"The server holds its limit of {self._settings.max_streams:,} streams. Delete some.")
-        name = self._models.resolve(model)
-        detector = self._models.detector(version := self._models.versions[name])
+        version, baseline = self._models.choose(name := self._models.resolve(model), stream, labels)
+        return Head(uuid.uuid4().hex, name, version, [], self._events_per_row, options=options, baseline=baseline)
+
+    def _channels(self, head: Head, width: int, names: list[str] | None) -> list[str]:
+        detector = self._models.detector(head.version)
         detector.column_order(width, tuple(names or ()) or None)
-        options.check_channels(channels := list(detector.channels or names or map(str, range(width))))
-        return Head(uuid.uuid4().hex, name, version, channels, self._events_per_row, options=options)
+        head.options.check_channels(channels := list(detector.channels or names or map(str, range(width))))
+        return channels
 
     def _with_budget(self, options: StreamOptions) -> StreamOptions:
         """A stream keeps a budget in time among its options, whatever budget the server has later."""

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from offbeat.detectors.fleet import FleetModel, Model
 from offbeat.durable.models import Models
 from offbeat.errors import InputError
 from offbeat.pipeline.detect import detect
@@ -25,6 +26,8 @@ class Options(BaseModel, extra="forbid"):
     """As those of `offbeat detect`."""
 
     model: str | None = None
+    baseline: str | None = Field(None, description="The series of a fleet model that all the rows belong to.")
+    adopt_after: str | None = None
     budget: str | None = None
     direction: Literal["up", "down", "both"] = "both"
     min_deviation: float = 0
@@ -45,12 +48,13 @@ def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["batch"])
 
     def score(body: bytes, options: Options) -> bytes:
-        detector = models.detector(models.versions[models.resolve(options.model)])
+        model = _chosen(models.whole(models.resolve(options.model)), options.baseline)
         source, most_cells = admit(body)
         if options.expected:
             most_cells = min(most_cells, MAX_EXPECTED_CELLS)
         limits: dict[str, Any] = {"max_bytes": MAX_UNPACKED_BYTES, "max_values": most_cells}
-        result = detect(source, detector, **options.model_dump(exclude={"model", "expected"}) | limits)  # never a path
+        choices = options.model_dump(exclude={"model", "baseline", "expected"})
+        result = detect(source, model, **choices | limits)  # never a path
         scores = result.scores.score.to_numpy().copy()
         metrics.count_scores("detect", len(scores), int((scores > 1).sum()))
         bands = _bands(result) if options.expected else {}
@@ -75,6 +79,15 @@ def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
         )
 
     return router
+
+
+def _chosen(model: Model, baseline: str | None) -> Model:
+    """A series that the fleet does not have is left to it, so that the result notes how it was scored."""
+    if baseline is None:
+        return model
+    if not isinstance(model, FleetModel):
+        raise InputError("`baseline` needs a fleet model, which `offbeat fit --series` makes. Leave it out.")
+    return model.detector_for(baseline) if baseline in model else model
 
 
 def _bands(result: Result) -> dict[str, Any]:

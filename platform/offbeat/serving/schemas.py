@@ -47,7 +47,9 @@ class Event(BaseModel, extra="allow"):
     channels: list[str] = Field(description="The most responsible first.")
     severity: str
     direction: Literal["up", "down"] | None
-    seen: float | None = Field(description="The first channel's value at the peak; for a counter, its rate.")
+    seen: float | None = Field(
+        description="The first channel's value at the peak; for a counter, its rate. null if missing."
+    )
     expected: float | None
     id: str = Field(description="Stays the same as more rows arrive.")
     kind: Kind | None
@@ -72,7 +74,12 @@ class Scores(BaseModel, extra="allow"):
     upper: ByChannel = None
 
 
-class StreamScores(Scores):
+class FromFleet(BaseModel):
+    baseline: str | None = Field(None, description="With a fleet model: the series whose baseline scores the stream.")
+    zero_shot: bool = Field(False, description="Whether the stream's fleet model has no baseline for it.")
+
+
+class StreamScores(Scores, FromFleet):
     status: Literal["warming_up", "scoring"]
     points: int = Field(description="How many the stream has taken in all.")
     withdrawn: int = Field(0, description="How many stored points were removed, since these show their times wrong.")
@@ -91,7 +98,7 @@ class BulkScores(BaseModel):
     streams: list[StreamScores | StreamRefusal] = Field(description="In the order of the request.")
 
 
-class StreamInfo(BaseModel):
+class StreamInfo(FromFleet):
     id: str
     model: str
     model_version: str

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.cluster import Cluster, with_cluster_options
-from offbeat.durable.defaults import IDLE_SECONDS, MAX_STREAMS
+from offbeat.durable.defaults import CACHE_BYTES, IDLE_SECONDS, MAX_STREAMS
 from offbeat.serving import defaults
 
 
@@ -35,6 +35,9 @@ def serve(
         int, typer.Option(min=1, help="For each of batch and online scoring.")
     ] = defaults.MAX_REPLICAS,
     idle_seconds: Annotated[float, typer.Option(min=0.1, help="When an unused stream leaves memory.")] = IDLE_SECONDS,
+    cache_gib: Annotated[
+        float, typer.Option(min=0, max=2**20, help="Memory for stream states in each replica. 1 holds 7,000 channels.")
+    ] = CACHE_BYTES / 2**30,
     downscale_seconds: Annotated[
         float, typer.Option(min=0.1, help="When a spare replica stops.")
     ] = defaults.DOWNSCALE_SECONDS,
@@ -58,6 +61,7 @@ def serve(
         max_streams=max_streams,
         max_replicas=max_replicas,
         idle_seconds=idle_seconds,
+        cache_bytes=int(cache_gib * 2**30),
         downscale_seconds=downscale_seconds,
     )
     check_address(host, port, settings)
