@@ -1,5 +1,6 @@
 """Running the command line and the servers that tests need."""
 
+import json
 import os
 import shutil
 import socket
@@ -9,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -61,6 +63,39 @@ def redis_server(folder, port=None):
     with running(find("redis-server"), *arguments, stdout=subprocess.DEVNULL):
         wait_until(lambda: is_listening(port))
         yield f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def prometheus_server(folder, samples=(), *flags, scraping=None, port=None):
+    """`samples` are lines of OpenMetrics, which are back-filled. `scraping` is a config."""
+    port, data = port or free_port(), folder / "tsdb"
+    (folder / "prometheus.yml").write_text(json.dumps(scraping or {}))
+    if samples:
+        (folder / "samples.txt").write_text("\n".join([*samples, "# EOF\n"]))
+        backfill = ["tsdb", "create-blocks-from", "--max-block-duration=1000h", "openmetrics", folder / "samples.txt"]
+        subprocess.run([find("promtool"), *backfill, data], check=True, stdout=subprocess.DEVNULL)
+    paths = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={data}"]
+    with _ready(port, find("prometheus"), *paths, *flags) as url:
+        yield url
+
+
+@contextmanager
+def alertmanager_server(folder, webhook=None, port=None):
+    """It notifies `webhook` of each change within a second."""
+    receiver = {"name": "test", "webhook_configs": [{"url": webhook}] if webhook else []}
+    route = {"receiver": "test", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"}
+    (folder / "alertmanager.yml").write_text(json.dumps({"route": route, "receivers": [receiver]}))
+    paths = [f"--config.file={folder}/alertmanager.yml", f"--storage.path={folder}/alertmanager"]
+    with _ready(port or free_port(), find("prometheus-alertmanager"), *paths, "--cluster.listen-address=") as url:
+        yield url
+
+
+@contextmanager
+def _ready(port, *command):
+    url = f"http://127.0.0.1:{port}"
+    with running(*command, f"--web.listen-address=127.0.0.1:{port}", stderr=subprocess.DEVNULL):
+        wait_until(lambda: is_listening(port) and httpx.get(f"{url}/-/ready", trust_env=False).is_success)
+        yield url
 
 
 def descendants(title, parent=None):

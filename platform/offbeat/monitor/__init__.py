@@ -1,0 +1,1 @@
+"""From Prometheus to a page: the clients, the watch loop and its replay."""
