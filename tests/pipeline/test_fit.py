@@ -151,3 +151,13 @@ def test_a_trained_detector_gives_each_series_its_own_weights(tmp_path):
     alone = fit(HISTORY[HISTORY.machine == "007"].drop(columns="machine"), "maf-lstm", preset="debug")
     assert same_fit(fleet["007"], alone)
     assert fleet.detector_for("new").name == "dada"
+
+
+def test_a_fit_can_start_from_other_weights(run):
+    (tuned := offbeat.load()).network.mask_token.data += 1
+    tuned.save("tuned")
+    HISTORY.to_parquet("in.parquet")
+    run("fit in.parquet --series machine --model tuned --out models")
+    fleet = load_model("models")
+    assert all(one.network.mask_token.equal(tuned.network.mask_token) for one in (fleet["007"], fleet.zero_shot))
+    assert fleet.manifest.provenance["lineage"][-1]["parent"] == tuned.export()[0].tensors_sha256

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def fit(
     data: Source | Sequence[Location | pd.DataFrame],
-    detector: str = "dada",
+    detector: str | Detector = "dada",
     *,
     preset: str = "default",
     settings: Mapping[str, Any] | None = None,
@@ -45,16 +45,26 @@ def fit(
     """Learn what is normal from a file, a DataFrame or an array, or from a list of files or DataFrames.
 
     With `series="machine"`, each series gets its own baseline, and the result is a `FleetModel`. Rows that a label
-    column or the ranges in `incidents` mark are left out. `reading` takes the fields of `ReadOptions`.
+    column or the ranges in `incidents` mark are left out. `detector` is a name, or a model to start from, which is not
+    changed. `reading` takes the fields of `ReadOptions`.
     """
     is_list = isinstance(data, list | tuple) and all(isinstance(one, str | os.PathLike | pd.DataFrame) for one in data)
     sources: Any = data if is_list else [data]
     options = ReadOptions(**reading)
     ranges = None if incidents is None else Ranges.read(incidents, options)
     names = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
-    job = FitJob(create(detector, preset, **settings or {}), settings or {}, names, options, ranges)
+    job = FitJob(template_for(detector, preset, settings or {}), settings or {}, names, options, ranges)
     series = job.read(lambda number, options: read(sources[number], options), log.info)
     return job.fit_all(series, log.warning) if options.series else job.fit_one(series[0], Detector.train, log.warning)
+
+
+def template_for(detector: str | Detector, preset: str, settings: Mapping[str, Any]) -> Detector:
+    """A new detector; or a model's settings and pre-trained weights, without its fit."""
+    if isinstance(detector, str):
+        return create(detector, preset, **settings)
+    if preset != "default":
+        raise InputError("The model brings its own settings. Leave out the preset.")
+    return detector.unfitted(detector.config.updated(**settings))
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,7 @@ class FitJob:
         detector, series = copy.copy(self.template), series.head(self.rows)
         self._tell_of_labels(data := data_record(self._name, [series]), say)
         fit_series(detector, series, train)
-        record(detector, "fit", [data], self.settings)
+        self._record(detector, data)
         return detector
 
     def fit_all(self, series: Iterable[Series], say: Say) -> FleetModel:
@@ -130,7 +140,7 @@ class FitJob:
             names = name_some(one.series for one in failed)
             say(f"{len(failed):,} series got no baseline, and will be scored zero-shot: {names}. {failed[0].fault}")
         self._tell_of_labels(data := self._all_data([one.data for one in fitted]), say)
-        record(described := copy.copy(self.template), "fit", [data], self.settings)
+        self._record(described := copy.copy(self.template), data)
         shared = load() if self.template.needs_training else self.template
         manifest = FleetManifest(
             detector=self.template.name,
@@ -145,6 +155,9 @@ class FitJob:
     @property
     def _name(self) -> str:
         return name_some((shown(file).partition("?")[0] for file in self.files if file), 100)
+
+    def _record(self, detector: Detector, data: Mapping[str, Any]) -> None:
+        record(detector, "fit", [data], self.settings, parent=None if self.template.needs_training else self.template)
 
     def _parts(self, read_input: Callable[[int, ReadOptions], Table], say: Say) -> Iterator[Series]:
         """What several files have in common is said once."""

@@ -23,6 +23,9 @@ def fit(
     reading: ReadOptions,
     incidents: Incidents = None,
     detector: options.DetectorName = "dada",
+    model: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Start from this model, such as a fine-tuned one.")
+    ] = None,
     preset: options.Preset = "default",
     settings: options.Settings = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Use only this many leading rows of each series.")] = None,
@@ -41,11 +44,13 @@ def fit(
     from offbeat.data.labels import Ranges
     from offbeat.detectors.fleet import FleetModel, Model
     from offbeat.detectors.folder import check_model_destination
-    from offbeat.detectors.registry import create
-    from offbeat.pipeline.fit import FitJob
+    from offbeat.detectors.registry import load
+    from offbeat.pipeline.fit import FitJob, template_for
 
     chosen = options.parse_settings(settings)
-    template = create(detector, preset, **chosen)
+    if model and detector != "dada":
+        raise InputError("The model says which detector it is. Leave out --detector.")
+    template = template_for(load(model) if model else detector, preset, chosen)
     check_model_destination(out)
     if reading.series and gpu:
         raise InputError("The baselines of a fleet are fitted on CPUs. Leave out --gpu.")
@@ -55,12 +60,12 @@ def fit(
     if reading.series and all(found.size for found in files):  # workers cannot read this process's pipes
         cluster.stop_if_checking()
         with Runner(cluster.connect, say, workers, always_on_ray=bool(workers or cluster.address)) as runner:
-            model: Model = fit_fleet(job, files, out, runner)
+            fitted: Model = fit_fleet(job, files, out, runner)
     else:
         series = job.read(lambda number, options: read_input(job.files[number], options), say)
         cluster.stop_if_checking()
         train = training(workers, gpu, out, cluster)
-        model = job.fit_all(series, say) if reading.series else job.fit_one(series[0], train, say)
-    model.save(out)
-    what = f"baselines for {len(model):,} series" if isinstance(model, FleetModel) else "the model"
+        fitted = job.fit_all(series, say) if reading.series else job.fit_one(series[0], train, say)
+    fitted.save(out)
+    what = f"baselines for {len(fitted):,} series" if isinstance(fitted, FleetModel) else "the model"
     print(f"Saved {what} to {out}.")
