@@ -32,8 +32,10 @@ def join(parts: Sequence[Series], options: ReadOptions) -> Series:
     """As if one file had held the parts, which were read `for_parts`."""
     whole = concatenate(parts)
     time = None if whole.input_times is None else pd.Series(whole.input_times)
-    groups = [(whole.name, whole.rows)]
-    (series,) = split(whole.values, whole.channels, groups, time, whole.labels, False, options, Counter(), Absences())
+    groups, tags = [(whole.name, whole.rows)], [parts[0].tags]
+    (series,) = split(
+        whole.values, whole.channels, groups, tags, time, whole.labels, False, options, Counter(), Absences()
+    )
     return series
 
 
