@@ -123,6 +123,15 @@ SPREAD = {
     "Date,Clock": lambda t: hour_ending(t, ",") + ":00",
     "Date Time": lambda t: hour_ending(t, " ") + ":00",
     "Date,Zeit": lambda t: f"{(t - pd.Timestamp('1899-12-30')).days},{t.hour / 24:.8f}",
+    "Date,Hora": lambda t: f"{t:%F,%I:%M} {'ap'[t.hour // 12]}. m.",
+    "Date,시간": lambda t: f"{t:%F},{['오전', '오후'][t.hour // 12]} {t:%-I:%M:%S}",
+    "Date,Time,AM/PM": "{t:%F,%I:%M,%p}",
+    "Date,Time (UTC)": "{t:%F,%T}Z",
+    "Date,Time (local)": "{t:%F,%T}-05:00",
+    "Date,time": "{t:%F},1899-12-30 {t:%T}",
+    "Day,Hour": lambda t: f"{t:%F,%H} - {t.hour + 1:02}",
+    "clock,ns": lambda t: f"{t.value // 10**9},{t.hour * 7919}",
+    "time.seconds,time.nanos": lambda t: f"{t.value // 10**9},{t.hour * 7919}",
     "Messung": lambda t: t.value // 10**6,
     "created_at": lambda t: t.value // 10**9,
 }
@@ -205,6 +214,18 @@ def test_a_user_or_a_fitted_model_may_ask_for_a_date_part(option):
 def test_one_time_in_another_zone_is_refused():
     with pytest.raises(InputError, match=r"zone|offset"):
         load(lines("time,x\n", "{t:%F %I:%M %p},{v}") + "2026-03-15 01:00 AM Z 0,5\n2026-03-15 2 AM +01:00,5\n")
+
+
+@pytest.mark.parametrize("midnight", [pd.Timedelta(0), pd.Timestamp("1899-12-30")])
+def test_a_frames_time_of_day_may_be_typed(midnight):
+    days = TIMES.normalize()
+    assert_holds(*load(pd.DataFrame({"date": days, "time": midnight + (TIMES - days), "x": VALUES})).series)
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.copy, pd.DataFrame.to_csv])
+def test_a_column_for_each_date_is_refused(save):
+    with pytest.raises(InputError, match="Transpose"):
+        load(save(pd.DataFrame([VALUES] * 40, [f"host {number}" for number in range(40)], TIMES)))
 
 
 def test_a_duration_beside_daily_dates_is_not_their_clock():

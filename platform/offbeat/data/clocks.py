@@ -9,15 +9,19 @@ import pyarrow.compute as pc
 from offbeat.data.arrays import Flags, Floats
 
 UTC_NAMES = ("Z", "z", "UTC", "GMT")
+HALVES_BEFORE = {"上午": "a", "午前": "a", "오전": "a", "下午": "p", "午後": "p", "오후": "p"}
+"""Where AM and PM are written before the time."""
 
-_MORNING, _AFTERNOON = ("a", "A", "上午", "午前", "오전"), ("p", "P", "下午", "午後", "오후")
+_MORNING, _AFTERNOON = (
+    (half, half.upper(), *(word for word, own in HALVES_BEFORE.items() if own == half)) for half in "ap"
+)
 _SPACE = r"[ \t\x{a0}\x{202f}]*"
 _CLOCK = _SPACE.join(
     [
         r"^[日일]?",
         r"(?:\([^)\d]*\)|,? ?(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*)?[-,_:./@]*",  # a weekday, and punctuation
         r"(?:[Tt@-]|at|um|à|kl\.)?",
-        rf"(?P<half_before>{'|'.join(_MORNING[2:] + _AFTERNOON[2:])})?",
+        rf"(?P<half_before>{'|'.join(HALVES_BEFORE)})?",
         r"(?:(?P<hour>\d\d?)(?:(?P<minute>-\d\d-?|(?:[:.h_时時]|시 ?)?\d\d|:\d)"
         r"(?:(?P<second>(?:[:._m分]|분 ?)?\d\d|:\d)(?P<fraction>[.,:]\d+)?)?)?",
         r"(?:hr?s?|Uhr|[ms时時시分분秒초])?",

@@ -16,7 +16,7 @@ from offbeat.data.arrays import Flags, Rows, as_pandas
 from offbeat.data.formats.parsed import Parsed
 from offbeat.data.notes import describe
 from offbeat.data.options import ReadOptions
-from offbeat.data.remarks import find_remarks, refuse_stacked_tables, refuse_tables_side_by_side
+from offbeat.data.remarks import find_remarks, refuse_stacked_tables, refuse_tables_side_by_side, refuse_times_across
 from offbeat.data.roles import Roles, assign_roles, usable_columns
 from offbeat.data.series import Note, Table, name_some
 from offbeat.data.splitting import group_rows, split
@@ -89,6 +89,8 @@ def _read(source: Source, options: ReadOptions) -> Table:
 def _interpret(columns: Columns, options: ReadOptions, from_file: bool) -> tuple[Columns, Roles, list[Note]]:
     """The columns without a file's remarks, their roles, and notes on those remarks."""
     time, notes = find_time(usable_columns(columns, options), options), list[Note]()
+    if not time.columns:
+        refuse_times_across(columns)
     if not from_file:
         return columns, assign_roles(columns, time, options), notes
     if time.columns and not options.time:

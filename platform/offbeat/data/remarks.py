@@ -12,7 +12,7 @@ from offbeat.data.roles import Roles
 from offbeat.data.series import Note, name_some
 from offbeat.data.text import Columns, as_text, early_numbers, fold_column
 from offbeat.data.time_columns import Time
-from offbeat.data.times import parse_times
+from offbeat.data.times import looks_like_dates, parse_times
 from offbeat.errors import InputError
 
 EDGE_ROWS = 8
@@ -99,6 +99,14 @@ def refuse_tables_side_by_side(columns: Columns, name: str) -> None:
             f"The input holds several tables side by side: the columns named {name!r} give different times. "
             "Keep one table to a file, or choose with --time and --channel."
         )
+
+
+def refuse_times_across(columns: Columns) -> None:
+    """For a table without a time column. A header of dates may have been taken for a row."""
+    last = list(columns)[-20:]
+    rows = (pd.Series(last), pd.Series([str(columns[name].iloc[0]) for name in last]))
+    if len(last) > 3 and any(map(looks_like_dates, rows)):
+        raise InputError("The input has a column for each date. Transpose it, so that each row is one moment in time.")
 
 
 def _refuse_further_tables(wordy: pd.DataFrame, count: int) -> None:

@@ -1,5 +1,6 @@
 """Which columns make up each row's time, and which others only restate a time."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -9,17 +10,17 @@ import pandas as pd
 from offbeat.data import names
 from offbeat.data.arrays import Floats
 from offbeat.data.options import ReadOptions
-from offbeat.data.text import Columns, early_numbers
+from offbeat.data.text import Columns, early_numbers, mostly
 from offbeat.data.times import (
     EPOCH_UNITS,
     EXCEL_DAYS,
+    at_clock,
     compact_dates,
     epoch_seconds,
     lacks_year,
     looks_like_clock,
     looks_like_dates,
     parse_times,
-    time_of_day,
 )
 
 DAY = 86_400
@@ -28,6 +29,8 @@ SUMMARY_ROWS = 3
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 RANGES = {"year": (1700, 2250), "month": (1, 12), "day": (1, 31), "hour": (0, 25), "minute": (0, 59)}
 RANGES |= {"second": (0, 60), "day_of_year": (1, 366), "week": (1, 53), "quarter": (1, 4)}
+
+_HALF_OF_DAY, _BARE_CLOCK = re.compile("[AaPp][Mm]$"), re.compile(r"[\d:]+$")
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def find_time(columns: Columns, options: ReadOptions) -> Time:
         if (_are_compact(name, numeric[name]) if name in numeric else looks_like_dates(columns[name]))
     ]
     dated.sort(key=lambda name: name not in named and _is_constant(columns[name]))  # such as the day of the export
-    clocks = [name for name in texts if name not in dated and looks_like_clock(columns[name])]
+    clocks = [name for name in texts if looks_like_clock(columns[name])]
+    dated = [name for name in dated if name not in clocks] or dated
 
     # A named epoch column is finer than a column of dates beside it.
     main = [*(name for name in epochs if name in named), *dated][:1]
@@ -80,6 +84,8 @@ def restates_time(name: str, values: Floats, time: pd.Series | None) -> bool:
         return True
     if time is None or time.dtype.kind != "M":
         return False
+    if _is_fraction_of(str(time.name), name):
+        return True
     if "date" in words and EXCEL_DAYS[0] < early.min() <= early.max() < EXCEL_DAYS[1]:
         return True
     if early[0] > EPOCH_UNITS["s"]:
@@ -91,6 +97,13 @@ def restates_time(name: str, values: Floats, time: pd.Series | None) -> bool:
         return False
     stamps = pd.DatetimeIndex(time.iloc[:2000])[known]
     return any(np.array_equal(early, getattr(stamps, part, ())) for part in parts)
+
+
+def _is_fraction_of(time_name: str, name: str) -> bool:
+    """Protocol Buffers, Firestore and Zabbix give a time as seconds and nanoseconds."""
+    parent, _, leaf = name.rpartition(".")
+    is_sibling = bool(parent) and parent == time_name.rpartition(".")[0] and "second" in names.leaf(time_name)
+    return (is_sibling and names.plain(leaf).startswith("nano")) or (time_name, name) == ("clock", "ns")
 
 
 def _is_constant(column: pd.Series) -> bool:
@@ -126,6 +139,8 @@ def _part(columns: Columns, part: str, taken: Collection[str]) -> tuple[str, pd.
             continue
         codes, cells = pd.factorize(column.astype("str"), use_na_sentinel=False)
         cells = pd.Series(cells).str.strip().str.lower()
+        if part == "hour":
+            cells = cells.str.replace(r"(\d) ?- ?\d\d?$", r"\1", regex=True)  # the start of `10 - 11`
         numbers = pd.to_numeric(cells.str.strip("qwh"), errors="coerce").astype(float)
         if part == "month":
             numbers = numbers.fillna(cells.str[:3].map(dict(zip(MONTHS, range(1, 13), strict=True))))
@@ -178,11 +193,14 @@ def _with_time_of_day(time: Time, columns: Columns, clocks: list[str]) -> Time:
         return time
     repeats = dates.dropna().duplicated().any()
     # Daily rows may have a column of durations, which look like clock times.
-    if clock := next((name for name in clocks if repeats or names.is_time(name)), None):
-        blank = columns[clock].isna() | (columns[clock].astype("str").str.strip() == "")
-        return Time(
-            [*used, clock], (dates + time_of_day(columns[clock]).mask(blank, pd.Timedelta(0))).rename(dates.name)
-        )
+    clocks = [name for name in clocks if name not in used and (repeats or names.is_time(name))]
+    clocks += [name for name in columns if columns[name].dtype.kind == "m" and names.plain(name) in names.CLOCKS]
+    if clocks:
+        clock = columns[clocks[0]]
+        halves = [name for name in columns if mostly(columns[name], _HALF_OF_DAY) and mostly(clock, _BARE_CLOCK)][:1]
+        if halves:
+            clock = (clock.astype("str") + " " + columns[halves[0]].astype("str")).rename(clock.name)
+        return Time([*used, clocks[0], *halves], at_clock(dates, clock).rename(dates.name))
     if not repeats:
         return time
     seconds = pd.Series(0.0, dates.index)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from offbeat.data.arrays import Floats
+from offbeat.data.clocks import HALVES_BEFORE
 from offbeat.data.dates import DATE, YEARLESS, parse_dates
 from offbeat.data.text import as_text, fold_column, mostly
 from offbeat.errors import InputError
@@ -21,7 +22,12 @@ COMPACT_DIGITS = (8, 10, 12, 14)
 
 _DATE = re.compile(DATE)
 _YEARLESS = re.compile(YEARLESS)
-_CLOCK = re.compile(r"(\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s?[AaPp][Mm])?|\d\d? ?[AaPp][Mm])( ?[-\u2013] ?\d\d?:\d\d)?$")
+_NO_DAY = r"^1899-12-3[01][ T]"  # Excel and Access put a bare time of day on this date
+_HALF = r"\s?[AaPp]\.? ?[Mm]\.?"
+_CLOCK = re.compile(
+    rf"({_NO_DAY}|({'|'.join(HALVES_BEFORE)}) ?)?(\d\d?:\d\d(:\d\d([.,:]\d+)?)?({_HALF})?|\d\d?{_HALF})"
+    rf"( ?[-+\u2013] ?\d\d?:?\d\d({_HALF})?| ?(Z|Uhr|[A-Z]{{3,4}}))?$"
+)
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?$")
 
 
@@ -30,7 +36,7 @@ def looks_like_dates(column: pd.Series) -> bool:
 
 
 def looks_like_clock(column: pd.Series) -> bool:
-    return mostly(column, _CLOCK)
+    return mostly(column.iloc[:200].astype("str") if column.dtype.kind == "M" else column, _CLOCK)
 
 
 def lacks_year(column: pd.Series) -> bool:
@@ -51,8 +57,9 @@ def parse_times(column: pd.Series, dates: str | None = None, utc_epochs: bool = 
     text = _text(column)
     if mostly(text, _NUMBER):
         return _from_numbers(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), dates, utc_epochs)
-    if looks_like_clock(text):
-        seconds = time_of_day(text).dt.total_seconds()  # they go on rising past midnight
+    if looks_like_clock(text) and not looks_like_dates(text):
+        times = at_clock(pd.Series(pd.Timestamp(0), text.index), text)
+        seconds = (times - pd.Timestamp(0, tz=times.dt.tz and "UTC")).dt.total_seconds()  # they go on past midnight
         return seconds - 86_400 * (seconds.diff() / 86_400).round().fillna(0).cumsum()
     if lacks_year(text):
         raise InputError(
@@ -62,11 +69,15 @@ def parse_times(column: pd.Series, dates: str | None = None, utc_epochs: bool = 
     return _from_text(text, dates)
 
 
-def time_of_day(clock: pd.Series) -> pd.Series:
-    """The time since midnight. Of a span such as `10:00-11:00`, its start."""
-    starts = _text(clock).str.replace(" ?[-\N{EN DASH}].*", "", regex=True)
-    times = _from_text(("2000-01-01 " + starts).rename(clock.name), None)
-    return times.dt.tz_localize(None) - pd.Timestamp("2000-01-01")
+def at_clock(dates: pd.Series, clock: pd.Series) -> pd.Series:
+    """Each date at its time of day. A span such as `10:00-11:00` stands for its start, and a blank for midnight."""
+    if clock.dtype.kind == "m":
+        return dates + clock
+    text = _text(clock).str.replace(_NO_DAY, "", regex=True).str.replace(r"^(\d\d?:\d\d) ?-.*", r"\1", regex=True)
+    times = _from_text(("2000-01-01 " + text.fillna("")).rename(clock.name), None)
+    if dates.dt.tz or not times.dt.tz:
+        return dates + (times.dt.tz_localize(None) - pd.Timestamp("2000-01-01"))
+    return (dates.dt.tz_localize("UTC") + (times - pd.Timestamp("2000-01-01", tz="UTC"))).dt.tz_convert(times.dt.tz)
 
 
 def epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:
