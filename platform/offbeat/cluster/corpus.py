@@ -19,7 +19,6 @@ from offbeat.data.arrays import Floats
 from offbeat.data.reader import SUFFIXES, read
 from offbeat.data.storage import Location
 from offbeat.errors import InputError
-from offbeat.pipeline.evaluate import list_entries
 
 SYNTHETIC = "synthetic"
 MIN_LABELLED_ROWS = 64
@@ -75,6 +74,8 @@ def find_series(
     if without_fold is not None and not suite:
         raise InputError("Folds belong to a suite. Name it with --suite.")
     for folder in folders if suite else ():
+        from offbeat.pipeline.evaluate import list_entries  # with torch, which the tasks below do not need
+
         entries = list_entries(folder, suite)
         if without_fold not in (None, *(entry.get("fold") for entry in entries)):
             raise InputError(f"No file of the suite {suite!r} is in the fold {without_fold!r}. Check the index.")

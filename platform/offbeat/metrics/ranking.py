@@ -1,7 +1,7 @@
 """Measures of how well scores rank labelled rows, with no threshold."""
 
 import numpy as np
-from scipy import ndimage, signal, stats
+import scipy  # its submodules load on first use, and `signal` takes a second
 
 from offbeat.data.arrays import Flags, Floats, Ints, runs
 
@@ -54,8 +54,8 @@ def vus(labels: Flags, scores: Floats, buffer: int) -> tuple[float, float]:
 def buffer_for(first_channel: Floats) -> int:
     """TSB-AD's margin for a series: the lag of its highest autocorrelation peak."""
     centred = first_channel[:20_000] - first_channel[:20_000].mean()
-    correlation = signal.correlate(centred, centred, method="fft")[len(centred) - 1 :][3:401]
-    (peaks,) = signal.argrelmax(correlation)
+    correlation = scipy.signal.correlate(centred, centred, method="fft")[len(centred) - 1 :][3:401]
+    (peaks,) = scipy.signal.argrelmax(correlation)
     best = peaks[correlation[peaks].argmax()] if len(peaks) else 0
     return int(best) + 3 if 3 <= best <= 300 else DEFAULT_BUFFER
 
@@ -64,7 +64,7 @@ def untie(scores: Floats) -> Floats:
     """Ranks, with ties broken at random and NaN lowest. VUS rewards flat tops, which gain a user nothing."""
     shuffle = np.argsort(np.random.default_rng(0).random(len(scores)))
     ranks = np.empty(len(scores))
-    ranks[shuffle] = stats.rankdata(np.nan_to_num(scores[shuffle], nan=-np.inf), "ordinal")
+    ranks[shuffle] = scipy.stats.rankdata(np.nan_to_num(scores[shuffle], nan=-np.inf), "ordinal")
     return ranks
 
 
@@ -73,7 +73,7 @@ def _neighbourhood(labels: Flags, starts: Ints, stops: Ints, reach: int) -> tupl
 
     Two neighbours already earn full credit, so further ones cannot matter.
     """
-    rows = np.flatnonzero(ndimage.maximum_filter1d(labels, 2 * reach + 1) & ~labels)
+    rows = np.flatnonzero(scipy.ndimage.maximum_filter1d(labels, 2 * reach + 1) & ~labels)
     ahead = np.searchsorted(starts, rows) + np.arange(2)[:, None]
     later, earlier = np.append(starts, [np.inf] * 2), np.append([-np.inf] * 2, stops - 1)
     return rows, np.concatenate([later[ahead] - rows, rows - earlier[ahead]])
