@@ -41,7 +41,7 @@ def test_a_folder_is_refused_if_a_node_that_is_up_cannot_see_it(private_folder, 
 
 def test_a_folder_is_refused_by_a_worker_whose_node_was_not_checked(run, private_folder):
     frame(sines(400)).to_csv("in.csv", index=False)
-    assert "not visible from every node" in run(f"score in.csv --out {private_folder}", status=2).err
+    assert "not visible from every node" in run(f"score in.csv --workers 1 --out {private_folder}", status=2).err
 
 
 def test_a_relayed_store_fails_as_a_local_one_does_and_comes_back(tmp_path):
