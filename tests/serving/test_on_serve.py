@@ -5,7 +5,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import httpx
 import numpy as np
@@ -78,54 +78,60 @@ class Sender:
             self.send(client)
 
 
-@pytest.mark.parametrize("store", ["sqlite", "redis"])
-def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restart(store, tmp_path):
+def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restart(tmp_path):
     senders, port, stop = list(map(Sender, range(CLIENTS))), free_port(), threading.Event()
-    with ExitStack() as stack:
-        state = stack.enter_context(redis_server(tmp_path)) if store == "redis" else tmp_path / "streams.db"
-        with server(state, port) as (process, client), ThreadPoolExecutor(CLIENTS) as pool:
+    state = tmp_path / "streams.db"
+    with server(state, port) as (process, client), ThreadPoolExecutor(CLIENTS) as pool:
 
-            def replicas():
-                return descendants("ServeReplica:offbeat-online", process.pid)
+        def replicas():
+            return descendants("ServeReplica:offbeat-online", process.pid)
 
-            def serving_replicas():
-                return client.get("/metrics").text.count('offbeat_points_total{mode="streams"')
+        def serving_replicas():
+            return client.get("/metrics").text.count('offbeat_points_total{mode="streams"')
 
-            assert len(replicas()) == 1
-            load = [pool.submit(sender.send_until, client, stop) for sender in senders]
-            try:
-                wait_until(lambda: len(replicas()) == 3 and (time.sleep(0.5) or serving_replicas() >= 3))
-                replicas()[0].kill()
-                reached = len(senders[0].scores)
-                wait_until(lambda: len(senders[0].scores) > reached + 5 * CHUNK)
-            finally:
-                stop.set()
-            for future in load:
-                future.result()
-            turns = itertools.cycle(senders)
-            wait_until(lambda: next(turns).send(client) or time.sleep(0.2) or len(replicas()) == 1)
+        assert len(replicas()) == 1
+        load = [pool.submit(sender.send_until, client, stop) for sender in senders]
+        try:
+            wait_until(lambda: len(replicas()) == 3 and (time.sleep(0.5) or serving_replicas() >= 3))
+            replicas()[0].kill()
+            reached = len(senders[0].scores)
+            wait_until(lambda: len(senders[0].scores) > reached + 5 * CHUNK)
+        finally:
+            stop.set()
+        for future in load:
+            future.result()
+        turns = itertools.cycle(senders)
+        wait_until(lambda: next(turns).send(client) or time.sleep(0.2) or len(replicas()) == 1)
 
-            family = psutil.Process(process.pid).children(recursive=True)
-            slow = pool.submit(client.post, "/v1/detect", json={"values": sines(600_000, 1)[:, 0].round(2).tolist()})
-            time.sleep(1.5)
-            process.terminate()
-            assert answers_to_a_post(client, lambda _: process.poll() is not None) <= RETRIED | {200}
-            assert len(slow.result().json()["scores"]) == 600_000
-            assert process.wait(60) == 0
-            wait_until(lambda: all_gone(family), 30)
+        family = psutil.Process(process.pid).children(recursive=True)
+        (batch,) = descendants("ServeReplica:offbeat-batch", process.pid)
+        idle = batch.cpu_times().user
+        slow = pool.submit(client.post, "/v1/detect", json={"values": sines(600_000, 1)[:, 0].round(2).tolist()})
+        wait_until(lambda: batch.cpu_times().user > idle + 0.3 or slow.done())  # it is being scored
+        process.terminate()
+        assert answers_to_a_post(client, lambda _: process.poll() is not None) <= RETRIED | {200}
+        assert len(slow.result().json()["scores"]) == 600_000
+        assert process.wait(60) == 0
+        wait_until(lambda: all_gone(family), 30)
 
-        with server(state, port) as (_, client):
-            for sender in senders:
-                sender.send(client)
-                assert client.get(sender.path).json()["points"] == len(sender.scores)
+    with server(state, port) as (_, client):
+        for sender in senders:
+            sender.send(client)
+            assert client.get(sender.path).json()["points"] == len(sender.scores)
     for sender in senders:
         expected = library_scores(sender.values[: len(sender.scores)], origin=0, step=1)
         np.testing.assert_allclose(np.array(sender.scores, float), expected, atol=1e-4)
 
 
-def test_the_config_file_deploys_with_a_key_and_sheds_overload(cluster, tmp_path, monkeypatch):
+@pytest.fixture
+def redis_url(tmp_path):
+    with redis_server(tmp_path) as url:
+        yield url
+
+
+def test_the_config_file_deploys_with_a_key_and_sheds_overload(cluster, redis_url, monkeypatch):
     config = ServeDeploySchema.model_validate(yaml.safe_load((ROOT / "jobs/serve_config.yaml").read_text()))
-    local = {"state": str(tmp_path / "streams.db"), "max_replicas": 1}
+    local = {"state": redis_url, "max_replicas": 1}
     with pytest.raises(InputError, match="needs a key"):
         from_config(config.applications[0].args | local)
     monkeypatch.setenv("OFFBEAT_API_KEY", "sesame")
@@ -141,6 +147,7 @@ def test_the_config_file_deploys_with_a_key_and_sheds_overload(cluster, tmp_path
             httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"X-API-Key": "sesame"}, timeout=90) as client,
             ThreadPoolExecutor(30) as pool,
         ):
+            assert client.post("/v1/streams/a", json={"values": [0], "timestamps": [0]}).json()["points"] == 1
             body = "\n".join(map(str, sines(40_000, 1)[:, 0].round(2)))
             replies = list(pool.map(lambda _: client.post("/v1/detect", content=body), range(30)))
             assert {reply.status_code for reply in replies} == {200, 429}

@@ -5,12 +5,14 @@ import json
 from urllib.parse import urlencode
 
 import numpy as np
+import orjson
 import pandas as pd
 import pytest
 
 import offbeat
 from offbeat.alarms.budget import Budget
 from offbeat.serving.settings import Settings
+from offbeat.serving.stream_bodies import read_bulk
 from samples import sines, spiked
 from servers import library_scores, points, replica, send
 
@@ -202,3 +204,41 @@ def test_refusals_at_a_clock_change_name_the_option(client):
         (post("/v1/streams/c?timezone=Europe/Berlin", "2025-03-30T02:30"), 422),
     ):
         assert (reply.status_code, "timezone" in reply.text) == (status, True)
+
+
+def test_labels_are_kept_until_new_points_bring_others(client):
+    def labels_after(start, stop, **fields):
+        client.post("/v1/streams/a", json=points(start, stop) | fields).raise_for_status()
+        return client.get("/v1/streams/a").json()["labels"]
+
+    assert labels_after(0, 5) == {}
+    assert labels_after(5, 10, labels={"service": "<b>"}) == labels_after(10, 15) == {"service": "<b>"}
+    assert labels_after(15, 20, labels={"zone": "a"}) == {"zone": "a"}
+    for bad in ({"zone": 1}, dict.fromkeys(map(str, range(33)), "x"), {"zone": "x" * 257}):
+        assert client.post("/v1/streams/a", json=points(20, 21) | {"labels": bad}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"values": [None, 2], "timestamps": ["2026-01-01T00:00:00Z", "2026-01-01T00:01:00Z"]},
+        {"values": [1]},
+        {"values": [], "timestamps": []},
+        {"values": [True, 2]},
+        {"timestamps": [2, 1]},
+        {"timestamps": ["1", "2"]},
+        *({"id": name} for name in ("", "a\n", "a" * 257, "é" * 256, "other", 7)),
+    ],
+    ids=lambda fields: ascii(fields)[:40],
+)
+def test_a_plain_bulk_request_is_read_as_any_other(fields):
+    plain = {"id": "a", "values": [1, 2.5], "timestamps": [1, 2]}
+    body = orjson.dumps({"streams": [plain | {"id": "other"}, plain | fields]})
+
+    def read(query):
+        names, requests, refused = read_bulk(body, query)
+        found = {name: (one.rows, one.timestamps) for name, one in requests.items()}
+        return list(names), found, {index: str(error) for index, error in refused.items()}
+
+    assert read({}) == read({"direction": "both"})

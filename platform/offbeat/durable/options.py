@@ -38,7 +38,8 @@ def _rules(
     return rules if budget else replace(rules, budget=Budget(events_per_row))
 
 
-Short = Annotated[str, Field(max_length=64)]
+SHORT_LENGTH = 64
+Short = Annotated[str, Field(max_length=SHORT_LENGTH)]
 Name = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
 Channels = Annotated[list[Name], Field(max_length=MAX_STREAM_CHANNELS, fail_fast=True)]
 

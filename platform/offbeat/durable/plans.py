@@ -12,8 +12,7 @@ from offbeat.durable import leaps, tables
 from offbeat.durable.additions import Addition
 from offbeat.durable.errors import ConflictError
 from offbeat.durable.events import Served, latest_by_id
-from offbeat.durable.options import OPTIONS
-from offbeat.durable.points import Points
+from offbeat.durable.points import AnyPoints
 from offbeat.durable.records import Entry, Head, read_log, table_of
 from offbeat.durable.timestamps import hint, iso, readings
 from offbeat.pipeline.result import BAND
@@ -48,36 +47,34 @@ class Plan(Addition):
         return reply
 
 
-def make_plan(store: Store, stream: str, stored: bytes | None, head: Head, points: Points) -> Plan:
+def make_plan(store: Store, stream: str, stored: bytes | None, head: Head, points: AnyPoints) -> Plan:
     if points.model not in (None, head.model):
         raise ConflictError(f"The stream uses the model {head.model!r}. Delete it to change that.")
-    if not points.model_fields_set.isdisjoint(OPTIONS):
-        head.options.require_same(points.named(), head.events_per_row)
+    if named := points.named():
+        head.options.require_same(named, head.events_per_row)
     if points.width != len(head.channels) or (points.channels and set(points.channels) != set(head.channels)):
         raise ConflictError(f"The stream's channels are {head.channels}. Send a value or null for each.")
     if points.labels is not None:
         head.labels = points.labels
-    rows = points.rows
+    rows: list[Any] = points.rows
     if points.channels and points.channels != head.channels:
         order = list(map(points.channels.index, head.channels))
         rows = [[row[index] for index in order] for row in rows]
-    *others, times = _likeliest_first(head, readings(points.timestamps, head.options.zone))
-    for other in others:
-        try:
-            return _split(store, Plan(stream, stored, head, other, rows), points)
-        except ConflictError:
-            pass
-    return _split(store, Plan(stream, stored, head, times, rows), points)
+    if len(found := readings(points.timestamps, head.options.zone)) == 1:
+        return _split(store, Plan(stream, stored, head, found[0], rows), points)
+    likelier, other = found[::-1] if _is_second_pass(head, *found) else found
+    try:
+        return _split(store, Plan(stream, stored, head, likelier, rows), points)
+    except ConflictError:
+        return _split(store, Plan(stream, stored, head, other, rows), points)
 
 
-def _likeliest_first(head: Head, found: list[list[float]]) -> list[list[float]]:
+def _is_second_pass(head: Head, first: list[float], second: list[float]) -> bool:
     """A repeated local hour is first read as a retry, unless its second reading is the very next sample."""
-    if len(found) == 2 and head.latest is not None and found[0][-1] < head.latest:
-        return found[::-1] if 0 < found[1][0] - head.latest < 1.5 * head.step else found
-    return found
+    return head.latest is not None and first[-1] < head.latest and 0 < second[0] - head.latest < 1.5 * head.step
 
 
-def _split(store: Store, plan: Plan, points: Points) -> Plan:
+def _split(store: Store, plan: Plan, points: AnyPoints) -> Plan:
     head, now = plan.head, time.time()
     latest, count = head.latest, head.points
     if latest is not None and (old := bisect.bisect(plan.times, latest)):
@@ -110,7 +107,7 @@ def _recall(log: list[Entry], known: Floats, times: list[float], rows: list[Any]
     if not (count := len(times) if is_known.all() else int(is_known.argmin())):
         return None
     table = known[np.searchsorted(known[:, tables.TIME], times[:count])]
-    stored, sent = tables.sent(table), np.array(rows[:count], np.float64)
+    stored, sent = tables.sent(table), np.array(rows[:count], np.float64).reshape(count, -1)
     if (differs := ((stored != sent) & ~(np.isnan(stored) & np.isnan(sent))).any(1)).any():
         raise ConflictError(f"The stream has other values at {iso(times[differs.argmax()])}. Nothing was stored.")
     first, last = times[0], times[count - 1]

@@ -1,36 +1,31 @@
 """Durable streams: every point is stored before it is answered, and counts once however often it is sent."""
 
 import math
-import threading
-import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW, Budget
 from offbeat.data.arrays import Floats
 from offbeat.durable import tables
-from offbeat.durable.additions import Addition
-from offbeat.durable.arrays import ArrayAddition, Newest, new_points
+from offbeat.durable.arrays import Arrays, Newest, plan_arrays
 from offbeat.durable.cache import Cache
-from offbeat.durable.errors import ConflictError, NotFoundError
+from offbeat.durable.errors import NotFoundError
 from offbeat.durable.event_migration import EventMigration
 from offbeat.durable.events import Served, read_events, with_all_fields
 from offbeat.durable.health import Health
 from offbeat.durable.incidents.excerpts import Excerpt
 from offbeat.durable.incidents.news import news
-from offbeat.durable.live import Work, feed
 from offbeat.durable.models import Models
+from offbeat.durable.new_heads import NewHeads
 from offbeat.durable.options import DEFAULT_OPTIONS, StreamOptions
 from offbeat.durable.plans import Plan, make_plan
-from offbeat.durable.points import Points
-from offbeat.durable.records import Entry, Head, read_log, table_of
-from offbeat.durable.rewind import rewind
+from offbeat.durable.points import AnyPoints
+from offbeat.durable.records import Head, read_log, table_of
 from offbeat.durable.settings import StreamSettings
 from offbeat.durable.timestamps import iso, to_seconds
+from offbeat.durable.writer import Meter, Writer
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
 from offbeat.streams.stores.base import KEPT_EVENTS, Removal, Store, UnavailableError
@@ -44,13 +39,6 @@ BUSY = "Other requests keep changing the stream. Send this again."
 Outcome: TypeAlias = dict[str, Any] | InputError | UnavailableError
 
 
-class Meter(Protocol):
-    def count_scores(self, mode: str, points: int, alarms: int) -> None: ...
-
-    def count_live(self, streams: int) -> None:
-        """How many are in memory."""
-
-
 class Streams:
     """Any replica may serve any stream. A compare-and-set on its head decides between two that try at once.
 
@@ -58,23 +46,19 @@ class Streams:
     """
 
     def __init__(self, store: Store, models: Models, settings: StreamSettings, meter: Meter | None = None) -> None:
-        self._store, self._models, self._settings, self._meter = store, models, settings, meter
-        self._cache = Cache(store, models, settings)
-        self._budget = Budget.parse(settings.budget)
-        in_rows = isinstance(self._budget.per, int)
-        self._events_per_row = self._budget.per_row(None) if in_rows else DEFAULT_EVENTS_PER_ROW
-        self._lock = threading.Lock()
+        self._store, self._new_heads = store, NewHeads(store, models, settings)
         self.health = Health(store)
         self.migration = EventMigration(store, self.health)
+        self._writer = Writer(store, models, Cache(store, models, settings), self.health, meter)
 
-    def append(self, requests: Mapping[str, Points], with_bands: bool = False) -> dict[str, Outcome]:
+    def append(self, requests: Mapping[str, AnyPoints], with_bands: bool = False) -> dict[str, Outcome]:
         """Each stream succeeds or fails alone. Points that it has are answered again, and wrong times are refused."""
         outcomes: dict[str, Outcome] = {}
         withdrawn: Counter[str] = Counter()
         in_order = [(stream, requests[stream]) for stream in sorted(requests)]  # as the store keeps their heads
         for group in map(dict, in_groups(in_order, lambda request: request[1].width, GROUP_CHANNELS)):
             for _ in range(ATTEMPTS):
-                with self._using_cache():
+                with self._writer.turn():
                     outcomes |= self._attempt(group, withdrawn, with_bands)
                 if not (group := {stream: points for stream, points in group.items() if stream not in outcomes}):
                     break
@@ -101,14 +85,15 @@ class Streams:
         times, values = np.asarray(times, np.float64), np.asarray(values, np.float64)
         if values.shape != (len(streams), len(times)) or len(set(streams)) < len(streams) or any(np.diff(times) <= 0):
             raise InputError("Give rising times, different streams, and a value or NaN for each stream and time.")
+        arrays = Arrays(times, values, model, self._new_heads.with_budget(options), labels)
         newest = tables.blank(len(streams), 1)
         events: list[Served] = []
         size = min(max(GROUP_POINTS // max(len(times), 1), 1), GROUP_CHANNELS)
         for left in map(dict, in_groups(sorted(zip(streams, range(len(streams)), strict=True)), lambda _: 1, size)):
             for _ in range(ATTEMPTS):
-                with self._using_cache():
-                    additions = self._plan_arrays(left, times, values, model, options, labels)
-                    entries = self._score_and_store(additions)
+                with self._writer.turn():
+                    additions = plan_arrays(self._store, self._new_heads, left, arrays)
+                    entries = self._writer.add(additions)
                 for stream, entry in entries.items():
                     newest[left[stream]] = entry.table[-1]
                     events += ({"stream": stream} | event for event in entry.events)
@@ -154,14 +139,14 @@ class Streams:
 
     def rewind(self, stream: str, timestamp: float | str) -> None:
         for _ in range(ATTEMPTS):
-            with self._using_cache():
+            with self._writer.turn():
                 head = Head.load(stored := self._stored(stream))
                 moment = to_seconds(timestamp, head.options.zone)
                 if head.latest is None or head.latest <= moment:
                     return
                 if head.event:
                     self.migration.move([stream])
-                elif self._rewind(stream, stored, moment):
+                elif self._writer.rewind(stream, stored, moment):
                     return
         raise UnavailableError(BUSY)
 
@@ -177,24 +162,11 @@ class Streams:
                 removals = [self._removal(stream, stored) for stream, stored in heads if stored]
                 made = self._store.delete(removals)
                 left = [removal.stream for removal, is_made in zip(removals, made, strict=True) if not is_made]
-                with self._using_cache():
-                    for removal in removals:
-                        self._cache.drop(removal.log)
+                self._writer.forget(removal.log for removal in removals)
 
     def tidy(self) -> None:
         """Free the memory of idle streams."""
-        with self._lock:
-            self._cache.evict()
-            if self._meter:
-                self._meter.count_live(len(self._cache))
-
-    @contextmanager
-    def _using_cache(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            finally:
-                self._cache.evict()
+        self._writer.tidy()
 
     def _stored(self, stream: str) -> bytes:
         if (stored := self._store.heads([stream])[0]) is None:
@@ -206,17 +178,19 @@ class Streams:
         ended = [event | {"ongoing": False} for event in ongoing]
         return Removal(stream, stored, head.log, news(stream, head.labels, head.step, ended))
 
-    def _attempt(self, requests: Mapping[str, Points], withdrawn: Counter[str], with_bands: bool) -> dict[str, Outcome]:
+    def _attempt(
+        self, requests: Mapping[str, AnyPoints], withdrawn: Counter[str], with_bands: bool
+    ) -> dict[str, Outcome]:
         """Streams that lost a race, had points withdrawn or had events migrated are missing from the result."""
         heads = dict(zip(requests, self._store.heads(list(requests)), strict=True))
-        room = self._settings.max_streams - self._store.count() if None in heads.values() else 0
+        room = self._new_heads.room() if None in heads.values() else 0
         outcomes: dict[str, Outcome] = {}
         plans: dict[str, Plan] = {}
         unmigrated = []
         for stream, points in requests.items():
             stored = heads[stream]
             try:
-                head = Head.load(stored) if stored else self._head_for(stream, points, room)
+                head = Head.load(stored) if stored else self._new_heads.for_points(stream, points, room)
                 plan = make_plan(self._store, stream, stored, head, points)
             except (InputError, UnavailableError) as error:
                 # The log may have been read after another replica replaced it.
@@ -227,7 +201,7 @@ class Streams:
             if head.event and plan.times:
                 unmigrated.append(stream)
             elif stored and plan.withdraws:
-                if self._rewind(stream, stored, math.nextafter(plan.times[0], -math.inf)):
+                if self._writer.rewind(stream, stored, math.nextafter(plan.times[0], -math.inf)):
                     withdrawn[stream] += plan.withdraws
             elif plan.times:
                 plans[stream] = plan
@@ -235,95 +209,5 @@ class Streams:
                 outcomes[stream] = plan.reply(None, with_bands)
         if unmigrated:
             self.migration.move(unmigrated)
-        entries = self._score_and_store(plans)
+        entries = self._writer.add(plans)
         return outcomes | {stream: plans[stream].reply(entry, with_bands) for stream, entry in entries.items()}
-
-    def _plan_arrays(
-        self,
-        indexes: Mapping[str, int],
-        times: Floats,
-        values: Floats,
-        model: str | None,
-        options: StreamOptions,
-        labels: Sequence[Mapping[str, str]] | None,
-    ) -> dict[str, Addition]:
-        found = self._store.heads(list(indexes))
-        heads = [Head.load(stored) if stored else None for stored in found]
-        points = new_points(times, values[list(indexes.values())], [head and head.latest for head in heads])
-        room = self._settings.max_streams - self._store.count() if None in found else 0
-        options = self._with_budget(options)
-        additions: dict[str, Addition] = {}
-        for (stream, index), stored, head, (seconds, numbers) in zip(
-            indexes.items(), found, heads, points, strict=True
-        ):
-            if not len(seconds):
-                continue
-            own_labels = dict(labels[index]) if labels else {}
-            if head is None:
-                head = self._new_head(stream, own_labels, model, options, room)
-                head.channels = self._channels(head, 1, None)
-                room -= 1
-            elif len(head.channels) != 1:
-                raise ConflictError(f"The stream {stream!r} has {len(head.channels)} channels, and these have one.")
-            if labels:
-                head.labels = own_labels
-            additions[stream] = addition = ArrayAddition(stream, stored, head, seconds, numbers)
-            if vars(head.options) != vars(options):
-                addition.new_options = options
-        return additions
-
-    def _head_for(self, stream: str, points: Points, room: int) -> Head:
-        options = StreamOptions.model_construct(**named) if (named := points.named()) else DEFAULT_OPTIONS
-        head = self._new_head(stream, points.labels or {}, points.model, self._with_budget(options), room)
-        head.channels = self._channels(head, points.width, points.channels)
-        return head
-
-    def _new_head(
-        self, stream: str, labels: dict[str, str], model: str | None, options: StreamOptions, room: int
-    ) -> Head:
-        """Without its channels."""
-        if room <= 0:
-            raise ConflictError(f"The server holds its limit of {self._settings.max_streams:,} streams. Delete some.")
-        version, baseline = self._models.choose(name := self._models.resolve(model), stream, labels)
-        return Head(uuid.uuid4().hex, name, version, [], self._events_per_row, options=options, baseline=baseline)
-
-    def _channels(self, head: Head, width: int, names: list[str] | None) -> list[str]:
-        detector = self._models.detector(head.version)
-        detector.column_order(width, tuple(names or ()) or None)
-        head.options.check_channels(channels := list(detector.channels or names or map(str, range(width))))
-        return channels
-
-    def _with_budget(self, options: StreamOptions) -> StreamOptions:
-        """A stream keeps a budget in time among its options, whatever budget the server has later."""
-        if options.budget is None and not isinstance(self._budget.per, int):
-            return options.model_copy(update={"budget": self._settings.budget})
-        return options
-
-    def _rewind(self, stream: str, stored: bytes, moment: float) -> bool:
-        change = rewind(self._store, self._cache, stream, stored, moment)
-        self._cache.drop(Head.load(stored).log)
-        return change is not None and self.health.commit([change])[0]
-
-    def _score_and_store(self, additions: Mapping[str, Addition]) -> dict[str, Entry]:
-        """Streams that lost a race are missing from the result."""
-        for version in {addition.head.version for addition in additions.values() if addition.stored is None}:
-            self._models.keep(version)
-        lives = self._cache.take({stream: addition.head for stream, addition in additions.items()})
-        work = []
-        for stream, live in lives.items():
-            if (addition := additions[stream]).new_options:
-                addition.head.options = addition.new_options
-                live.engine, live.zone = self._cache.engine(addition.head), addition.new_options.zone
-            work.append(Work(live, addition.times, addition.rows))
-        pairs = zip(lives.items(), feed(work), strict=True)
-        changes = [additions[stream].change(live, scored) for (stream, live), scored in pairs]
-        made = self.health.commit([change for change, _ in changes]) if changes else []
-        entries = {}
-        for (change, entry), is_made in zip(changes, made, strict=True):
-            if is_made:
-                entries[change.stream] = entry
-                self._cache.put(change.log, lives[change.stream])
-        if self._meter and entries:
-            scores = np.concatenate([entry.table[:, tables.SCORE] for entry in entries.values()])
-            self._meter.count_scores("streams", len(scores), int((scores > 1).sum()))
-        return entries

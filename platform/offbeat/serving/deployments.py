@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import ray
@@ -119,7 +119,8 @@ def serving(settings: Settings, packed: Mapping[str, bytes], host: str, port: in
         yield
     finally:
         for name in reversed(ROUTES):  # a plain shutdown would stop the proxy under the last requests
-            serve.delete(name)
+            with suppress(TimeoutError):  # a replica that is still starting has no requests, and the shutdown ends it
+                serve.delete(name)
         serve.shutdown()
 
 

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 
 from offbeat.errors import InputError
@@ -70,7 +71,12 @@ class SqliteStore:
     def commit(self, changes: Sequence[Change]) -> list[bool]:
         with self._writing() as db:
             bucket = logs.open_bucket(db)
-            made = [self._apply(db, change, bucket) for change in changes]
+            made = [self._swap_head(db, change) for change in changes]
+            accepted = list(compress(changes, made))
+            logs.add(db, bucket, [(change.log, *entry) for change in accepted for entry in change.entries])
+            for change in accepted:
+                if change.snapshot or change.events or change.removed_events or change.records or change.replaces:
+                    self._apply_rest(db, change)
         if bucket == logs.LAST_BUCKET:
             with suppress(UnavailableError), self._writing() as db:  # if the disk is too full, the last bucket grows
                 logs.empty_staging(db)
@@ -135,27 +141,25 @@ class SqliteStore:
         with self._transaction() as db:
             return dict(db.execute("SELECT key, value FROM blobs WHERE kind = ?", [kind]))
 
-    def _apply(self, db: sqlite3.Connection, change: Change, bucket: int) -> bool:
+    @staticmethod
+    def _swap_head(db: sqlite3.Connection, change: Change) -> bool:
         if change.expected is None:
             swap = db.execute("INSERT OR IGNORE INTO heads VALUES (?, ?)", [change.stream, change.head])
         else:
             swap = db.execute(
                 "UPDATE heads SET head = ? WHERE stream = ? AND head = ?", [change.head, change.stream, change.expected]
             )
-        if not swap.rowcount:
-            return False
-        for sequence, entry in change.entries:
-            logs.add(db, bucket, change.log, sequence, entry)
+        return swap.rowcount > 0
+
+    def _apply_rest(self, db: sqlite3.Connection, change: Change) -> None:
         if change.events or change.removed_events:
             self._change_events(db, change)
-        if change.records:
-            self._write_records(db, change.records)
+        self._write_records(db, change.records)
         if change.snapshot:
             db.execute(PUT, ["snapshot", change.log, change.snapshot])
             logs.forget(db, change.log, change.forget_until)
         if change.replaces:
             self._drop_log(db, change.replaces)
-        return True
 
     def _remove(self, db: sqlite3.Connection, removal: Removal) -> bool:
         stream, expected, log, records = removal

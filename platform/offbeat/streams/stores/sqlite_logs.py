@@ -6,6 +6,7 @@ Long entries lie apart, since SQLite reads the whole of each row that it passes 
 """
 
 import sqlite3
+from collections.abc import Sequence
 
 LAST_BUCKET = 63
 BUCKET_ENTRIES = 2048
@@ -48,11 +49,14 @@ def empty_staging(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM staged")
 
 
-def add(db: sqlite3.Connection, bucket: int, log: str, sequence: int, entry: bytes) -> None:
-    if len(entry) <= SHORT_BYTES:
-        db.execute("INSERT INTO staged VALUES (?, ?, ?, ?)", (bucket, log, sequence, entry))
-    else:
-        db.execute("INSERT INTO long_entries VALUES (?, ?, ?)", (log, sequence, entry))
+def add(db: sqlite3.Connection, bucket: int, entries: Sequence[tuple[str, int, bytes]]) -> None:
+    """Each is a log, a sequence number and the entry."""
+    short = sorted(row for row in entries if len(row[2]) <= SHORT_BYTES)
+    db.executemany(f"INSERT INTO staged VALUES ({bucket}, ?, ?, ?)", short)
+    if len(short) < len(entries):
+        db.executemany(
+            "INSERT INTO long_entries VALUES (?, ?, ?)", (row for row in entries if len(row[2]) > SHORT_BYTES)
+        )
 
 
 def forget(db: sqlite3.Connection, log: str, until: int = 2**62) -> None:
