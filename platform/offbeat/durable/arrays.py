@@ -67,7 +67,8 @@ def plan_arrays(store: Store, new_heads: NewHeads, indexes: Mapping[str, int], a
     """For the streams at these indexes that have new points."""
     found = store.heads(list(indexes))
     heads = [Head.load(stored) if stored else None for stored in found]
-    points = _new_points(arrays.times, arrays.values[list(indexes.values())], [head and head.latest for head in heads])
+    latest = [head.latest if head else None for head in heads]
+    points = _new_points(arrays.times, arrays.values[list(indexes.values())], latest)
     room = new_heads.room() if None in found else 0
     additions: dict[str, Addition] = {}
     for (stream, index), stored, head, (times, numbers) in zip(indexes.items(), found, heads, points, strict=True):
