@@ -1,5 +1,6 @@
 """One replica's copies of stream states. The store is the truth; these only save rebuilding them."""
 
+import logging
 import time
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -17,6 +18,8 @@ SNAPSHOT_POINTS = 256
 BASELINE_STATES = 3
 """A stream with its own baseline also holds an engine, with a starting state and a history of about that size."""
 
+logger = logging.getLogger(__name__)
+
 
 class Cache:
     """States are taken out to be advanced and put back once stored, so a failure can never leave a wrong one here."""
@@ -26,7 +29,7 @@ class Cache:
         self._live: OrderedDict[str, Live] = OrderedDict()
         self._taken: set[Live] = set()
         self._slabs: dict[int, Slabs] = {}
-        self._bytes = 0
+        self._bytes, self._has_warned = 0, False
 
     def __len__(self) -> int:
         return len(self._live)
@@ -76,10 +79,15 @@ class Cache:
             self._free(self._taken.pop())
         idle_since = time.monotonic() - self._settings.idle_seconds
         while self._live:
-            log, oldest = next(iter(self._live.items()))
-            if oldest.used > idle_since and self._bytes <= self._settings.cache_bytes:
-                return
-            self._free(self._live.pop(log))
+            if next(iter(self._live.values())).used > idle_since:
+                if self._bytes <= self._settings.cache_bytes:
+                    return
+                if not self._has_warned:
+                    logger.warning(
+                        "The streams in use do not fit in memory, and rebuilding them is slow. Raise --cache-gib."
+                    )
+                    self._has_warned = True
+            self._free(self._live.popitem(last=False)[1])
 
     def _free(self, live: Live) -> None:
         live.slot.slabs.remove(live.slot)
