@@ -11,7 +11,8 @@ from common import show, telemetry, timed
 import offbeat
 from offbeat.alarms.rules import Rules
 from offbeat.cluster import capacity, runtime
-from offbeat.cluster.fleet.job import plan_fleet, score_fleet
+from offbeat.cluster.fleet.job import plan_fleet
+from offbeat.cluster.fleet.scorer import score_fleet
 from offbeat.cluster.pretrain import pretrain
 from offbeat.cluster.train import Workers
 from offbeat.data.options import ReadOptions

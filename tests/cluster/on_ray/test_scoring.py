@@ -11,7 +11,7 @@ import pytest
 
 import offbeat
 from machines import LEVELS, day_of, machines, raised
-from offbeat.cluster.fleet import buckets, inputs, job
+from offbeat.cluster.fleet import buckets, inputs, job, pool
 from offbeat.data.options import ReadOptions
 from offbeat.detectors.fleet import load_model
 from offbeat.pipeline.fit import fit
@@ -43,7 +43,7 @@ def test_a_bad_file_is_listed_and_a_rerun_does_only_what_changed(run, monkeypatc
 
     tables["s0.csv"].to_csv("fleet/s0.csv", index=False)
     with monkeypatch.context() as killed:
-        killed.setattr(job.Pool, "run", lambda *arguments: sys.exit(137))
+        killed.setattr(pool.Pool, "run", lambda *arguments: sys.exit(137))
         run("score fleet --out out", status=137)
     assert not Path("out/summary.parquet").exists()
     assert len(list(Path("out/_done").iterdir())) == len(job.plan_fleet("fleet", "out", ReadOptions()).units) - 1

@@ -54,12 +54,18 @@ def score(
             summary = score_new_rows(files, out, loaded, rules, reading, runner)
         news = f"{summary.new_rows.sum():,} new rows and {summary.new_events.sum():,} new events. "
     else:
-        from offbeat.cluster.fleet.job import plan_fleet, score_fleet
+        from offbeat.cluster.fleet.job import plan_fleet, score_here
         from offbeat.pipeline.detect import read_options_for
 
-        plan = plan_fleet(source, out, read_options_for(reading, loaded))
-        with cluster.connect():
-            summary, news = score_fleet(plan, loaded, rules, reading, workers, say), ""
+        plan, news = plan_fleet(source, out, read_options_for(reading, loaded)), ""
+        cluster.stop_if_checking()
+        if plan.needs_cluster or workers or cluster.address:
+            from offbeat.cluster.fleet.scorer import score_fleet
+
+            with cluster.connect():
+                summary = score_fleet(plan, loaded, rules, reading, workers, say)
+        else:
+            summary = score_here(plan, loaded, rules, reading, say)
     _print_summary(summary, news, out)
     if summary.fault.notna().any():
         raise typer.Exit(1)

@@ -1,27 +1,20 @@
 """Score a fleet, doing only the units that no earlier run finished."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import ray
 
 from offbeat.alarms.rules import Rules
-from offbeat.cluster import sharing, waiting
-from offbeat.cluster.datasets import numbers
 from offbeat.cluster.fleet.buckets import Spill, count_buckets, plan_spills
 from offbeat.cluster.fleet.inputs import digest, find_files, find_long, group_files
 from offbeat.cluster.fleet.outputs import SCHEMAS, SUMMARY, finished_units, read_summary, write_incidents, write_summary
-from offbeat.cluster.fleet.pool import ACTOR, Pool
-from offbeat.cluster.fleet.scorer import Scorer, Unit
-from offbeat.cluster.sharing import SharedFolder
+from offbeat.cluster.fleet.units import Unit, score_unit
 from offbeat.data import storage
 from offbeat.data.options import ReadOptions
 from offbeat.detectors.fleet import Model, export_model
-from offbeat.errors import InputError
 from offbeat.pipeline.detect import zero_shot_notes
 
 SPILLS = "_spills"
@@ -33,6 +26,11 @@ class Plan:
     out: str
     units: list[Unit]
     spills: list[Spill]
+
+    @property
+    def needs_cluster(self) -> bool:
+        """One unit cannot be shared out, and this process has all the cores."""
+        return len(self.units) > 1 or bool(self.spills)
 
 
 def plan_fleet(source: str, out: str, reading: ReadOptions) -> Plan:
@@ -54,24 +52,31 @@ def plan_fleet(source: str, out: str, reading: ReadOptions) -> Plan:
     return Plan(storage.absolute(source), out, units, spills)
 
 
-def score_fleet(
-    plan: Plan, model: Model, rules: Rules, reading: ReadOptions, workers: int | None, say: Callable[[str], None]
+def score_here(
+    plan: Plan, model: Model, rules: Rules, reading: ReadOptions, say: Callable[[str], None]
 ) -> pd.DataFrame:
-    """Write `scores/`, `events/` and `summary.parquet`, and return the summary: faults, then the worst series first."""
-    out, exported = plan.out, export_model(model)
-    with sharing.shared(out) as folder:
-        storage.claim(out, "scoring job", repr((plan.source, exported[0], rules, reading)))
-        finished = finished_units(out)
-        # A unit with a fault is tried again, since the cause may have passed.
-        left = [unit for unit in plan.units if unit.name not in finished or _has_fault(read_summary(out, unit.name))]
-        say(f"{len(left):,} of {len(plan.units):,} units to score.")
-        pool = Pool.for_units(len(left), workers) if left else None
-        _withdraw_outdated(plan)
-        if pool:
-            needed = {location for unit in left for location in unit.spills}
-            with waiting.watching_room(ACTOR, 1):
-                _spill([spill for spill in plan.spills if spill.location in needed], folder)
-                pool.run(Scorer, (ray.put((exported, left)), rules, reading, folder), len(left), "Scored", say)
+    """Write `scores/`, `events/` and `summary.parquet` for a plan without spills, and return the summary."""
+    left = begin(plan, model, rules, reading, say)
+    withdraw_outdated(plan)
+    for unit in left:
+        score_unit(unit, model, rules, reading, plan.out)
+    return finish(plan, model, reading, say)
+
+
+def begin(plan: Plan, model: Model, rules: Rules, reading: ReadOptions, say: Callable[[str], None]) -> list[Unit]:
+    """Claim the output, and give the units that are left to score."""
+    out = plan.out
+    storage.claim(out, "scoring job", repr((plan.source, export_model(model)[0], rules, reading)))
+    finished = finished_units(out)
+    # A unit with a fault is tried again, since the cause may have passed.
+    left = [unit for unit in plan.units if unit.name not in finished or _has_fault(read_summary(out, unit.name))]
+    say(f"{len(left):,} of {len(plan.units):,} units to score.")
+    return left
+
+
+def finish(plan: Plan, model: Model, reading: ReadOptions, say: Callable[[str], None]) -> pd.DataFrame:
+    """Complete the output, and give its summary: faults, then the worst series first."""
+    out = plan.out
     for name in storage.list_files(storage.join(out, SPILLS)):
         storage.delete(storage.join(out, SPILLS, name))
     if reading.group_by is not None:
@@ -87,7 +92,7 @@ def _has_fault(summary: pa.Table) -> bool:
     return summary["fault"].null_count < len(summary)
 
 
-def _withdraw_outdated(plan: Plan) -> None:
+def withdraw_outdated(plan: Plan) -> None:
     """First the summary, which marks an output as complete; then the results of inputs that have since changed."""
     if storage.exists(summary := storage.join(plan.out, SUMMARY)):
         storage.delete(summary)
@@ -95,17 +100,3 @@ def _withdraw_outdated(plan: Plan) -> None:
     for folder in reversed(SCHEMAS):
         for name in storage.list_files(storage.join(plan.out, folder)).keys() - current:
             storage.delete(storage.join(plan.out, folder, name))
-
-
-def _spill(spills: Sequence[Spill], folder: SharedFolder) -> None:
-    if missing := [spill for spill in spills if not storage.exists(spill.location)]:
-        shared = ray.put(missing)
-
-        def write(row: dict[str, Any]) -> dict[str, Any]:
-            if not (fault := folder.fault()):
-                ray.get(shared)[row["id"]].write()
-            return {"fault": fault}
-
-        for row in numbers(range(len(missing)), ordered=False).map(write).take_all():
-            if row["fault"]:
-                raise InputError(row["fault"])

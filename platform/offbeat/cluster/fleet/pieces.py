@@ -62,7 +62,7 @@ class RowGroups(Piece):
 
     def read(self, options: ReadOptions) -> tuple[Table, int]:
         try:
-            frame = from_arrow(buckets.read_row_groups(self.file, self.groups, self.keys))
+            frame = from_arrow(buckets.read_row_groups(self.file, self.groups, ()))
         except (pa.ArrowException, OSError, IndexError) as error:
             raise InputError(f"The file is damaged, or is being written ({error}).") from None
         return read(frame, replace(options, series=self.keys or options.series)), 0

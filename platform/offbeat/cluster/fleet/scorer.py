@@ -1,84 +1,63 @@
-"""The actor that scores units of a fleet."""
+"""Score a fleet's units on Ray Data."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import pandas as pd
 import ray
 
 from offbeat.alarms.rules import Rules
-from offbeat.cluster.fleet.buckets import read_bucket
-from offbeat.cluster.fleet.inputs import File
-from offbeat.cluster.fleet.outputs import check_times, write_unit
-from offbeat.cluster.fleet.pool import Worker
+from offbeat.cluster import sharing, waiting
+from offbeat.cluster.datasets import numbers
+from offbeat.cluster.fleet.buckets import Spill
+from offbeat.cluster.fleet.job import Plan, begin, finish, withdraw_outdated
+from offbeat.cluster.fleet.pool import ACTOR, Pool, Worker
+from offbeat.cluster.fleet.units import score_unit
 from offbeat.cluster.sharing import SharedFolder
+from offbeat.data import storage
 from offbeat.data.options import ReadOptions
-from offbeat.data.reader import read
-from offbeat.data.series import Series
-from offbeat.detectors.contract import Detector
-from offbeat.detectors.fleet import by_detector, rebuild_model
+from offbeat.detectors.fleet import Model, export_model, rebuild_model
 from offbeat.errors import InputError
-from offbeat.pipeline.detect import read_options_for, score_all
-from offbeat.pipeline.result import Scored
-
-
-@dataclass(frozen=True)
-class Unit:
-    """Whole files, or one bucket of a long dataset."""
-
-    name: str
-    files: Sequence[File] = ()
-    spills: Sequence[str] = ()
-    bucket: int = 0
-    keys: tuple[str, ...] = ()
 
 
 class Scorer(Worker):
-    """The faults of single files and series go into the output."""
-
     def __init__(
         self, work: ray.ObjectRef, rules: Rules, reading: ReadOptions, out: SharedFolder, threads: int = 1
     ) -> None:
         """`work` holds the exported model and the units."""
         super().__init__(work, out, threads)
         exported, self._units = self._work
-        self._detector, self._rules, self._out = rebuild_model(*exported), rules, out.folder
-        self._reading = read_options_for(reading, self._detector)
+        self._detector, self._rules, self._reading, self._out = rebuild_model(*exported), rules, reading, out.folder
 
     def do(self, unit: int) -> None:
-        faults: list[dict[str, Any]] = []
-        found = list(self._read(self._units[unit], faults))
-        files, scored = {id(series): file for file, series in found}, list[tuple[str | None, Scored]]()
-        for detector, members in by_detector(self._detector, [series for _, series in found]):
-            usable = []
-            for series in members:
-                try:
-                    self._check(detector, series)
-                    usable.append(series)
-                except InputError as error:
-                    faults.append({"file": files[id(series)], "series": series.name, "fault": str(error)})
-            scored += zip([files[id(one)] for one in usable], score_all(usable, detector, self._rules), strict=True)
-        write_unit(self._out, self._units[unit].name, scored, faults)
+        score_unit(self._units[unit], self._detector, self._rules, self._reading, self._out)
 
-    def _read(self, unit: Unit, faults: list[dict[str, Any]]) -> Iterator[tuple[str | None, Series]]:
-        sources: Sequence[File | None] = unit.files or [None]
-        for source in sources:
-            file = source.name if source else None
-            try:
-                found = read(source.location, self._reading).series if source else self._read_bucket(unit, faults)
-            except Exception as error:  # whatever one file does, the rest must finish
-                faults.append({"file": file, "fault": str(error) or repr(error)})
-            else:
-                yield from ((file, series) for series in found)
 
-    def _read_bucket(self, unit: Unit, faults: list[dict[str, Any]]) -> list[Series]:
-        frame, unreadable = read_bucket(unit.spills, unit.bucket)
-        faults += [{"file": file, "fault": cause} for file, cause in unreadable.items()]
-        return read(frame, replace(self._reading, series=unit.keys)).series if len(frame) else []
+def score_fleet(
+    plan: Plan, model: Model, rules: Rules, reading: ReadOptions, workers: int | None, say: Callable[[str], None]
+) -> pd.DataFrame:
+    """As `score_here`, on the cluster that this process is connected to."""
+    with sharing.shared(plan.out) as folder:
+        left = begin(plan, model, rules, reading, say)
+        pool = Pool.for_units(len(left), workers) if left else None
+        withdraw_outdated(plan)
+        if pool:
+            needed, work = {location for unit in left for location in unit.spills}, ray.put((export_model(model), left))
+            with waiting.watching_room(ACTOR, 1):
+                _spill([spill for spill in plan.spills if spill.location in needed], folder)
+                pool.run(Scorer, (work, rules, reading, folder), len(left), "Scored", say)
+    return finish(plan, model, reading, say)
 
-    def _check(self, detector: Detector, series: Series) -> None:
-        """Whatever scoring or writing would refuse, so that one series cannot fail those batched with it."""
-        detector.require_rows(series.values, detector.min_rows, "score")
-        detector.column_order(len(series.channels), series.channels if series.named else None)
-        self._rules.check_step(series.step)
-        check_times(series)
+
+def _spill(spills: Sequence[Spill], folder: SharedFolder) -> None:
+    if missing := [spill for spill in spills if not storage.exists(spill.location)]:
+        shared = ray.put(missing)
+
+        def write(row: dict[str, Any]) -> dict[str, Any]:
+            if not (fault := folder.fault()):
+                ray.get(shared)[row["id"]].write()
+            return {"fault": fault}
+
+        for row in numbers(range(len(missing)), ordered=False).map(write).take_all():
+            if row["fault"]:
+                raise InputError(row["fault"])
