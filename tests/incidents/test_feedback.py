@@ -13,37 +13,55 @@ def firing(book):
     return [incident.labels["service"] for incident in book.ongoing() if incident.firing]
 
 
-def test_expected_stops_the_page_and_raises_that_series_line_until_undone(state):
+def test_expected_stops_the_page_and_mutes_events_like_it_until_undone(state):
     book = open_book(state)
-    report(book, "cart/0", 0, 5, 3.5, ongoing=True)
+    report(book, "cart/0", 0, 5, 3, ongoing=True)
     (incident,), cursor = book.changes()
     feedback = [book.mark(incident.id, "expected", "a sale") for _ in range(3)][-1]
     assert [(one.verdict, one.firing) for one in book.changes(cursor)[0]] == [("expected", False)]
-    report(book, "cart/0", 0, 6, 3.5)
+    report(book, "cart/0", 0, 6, 3)
 
     book = open_book(state)
     assert [one for _, one in book.feedback()] == [feedback]
-    for start, stream, score in ((100, "cart/0", 1.45), (200, "cart/0", 1.55), (300, "cart/1", 1.1)):
-        report(book, stream, start, start, score)
-    assert [one.leaders[0].muted for one in listed(book)] == ["expected", "line", None, None]
+    report(book, "cart/0", 100, 106, 3.1)
     book.undo(feedback.id)
-    report(book, "cart/0", 400, 400, 1.1)
-    assert [one.muted for one in listed(book)] == [False, True, False, False, False]
+    report(book, "cart/0", 200, 206, 3.1)
+    assert [one.leaders[0].muted for one in listed(book)] == [None, "precedent", None]
     assert list(book.feedback()) == []
     with pytest.raises(InputError, match="no feedback"):
         book.undo(feedback.id)
 
 
-def test_an_event_under_a_raised_line_pages_once_it_grows_or_is_called_real(book):
-    report(book, "cart/0", 0, 5, 6)
+@pytest.mark.parametrize(
+    ("stream", "end", "fields"),
+    [
+        ("cart/1", 105, {}),
+        ("cart/0", 105, {"seen": 160.0}),
+        ("cart/0", 105, {"seen": 0.0}),
+        ("cart/0", 105, {"channels": ["other"]}),
+        ("cart/0", 105, {"score": 50}),
+        ("cart/0", 105, {"kind": "missing", "seen": None}),
+        ("cart/0", 300, {}),
+    ],
+)
+def test_an_event_that_is_unlike_the_expected_one_pages(book, stream, end, fields):
+    report(book, "cart/0", 0, 5, 50)
     book.mark(listed(book)[0].id, "expected")
-    report(book, "cart/0", 100, 100, 1.5, ongoing=True)
+    report(book, stream, 100, end, ongoing=True, **fields)
+    assert firing(book) == ["cart"]
+
+
+def test_a_muted_event_pages_once_it_grows_or_it_or_one_like_it_is_called_real(book):
+    report(book, "cart/0", 0, 5)
+    book.mark(listed(book)[0].id, "expected")
+    report(book, "cart/0", 100, 100, ongoing=True)
     assert firing(book) == []
     feedback = book.mark(listed(book)[1].id, "real")
-    assert firing(book) == ["cart"]
+    report(book, "cart/0", 200, 200)
+    assert (firing(book), listed(book)[2].muted) == (["cart"], False)
     book.undo(feedback.id)
     assert firing(book) == []
-    report(book, "cart/0", 100, 101, 2.5, ongoing=True)
+    report(book, "cart/0", 100, 101, 5, ongoing=True)
     assert firing(book) == ["cart"]
 
 

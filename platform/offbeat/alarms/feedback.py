@@ -1,7 +1,7 @@
-"""What verdicts on a series' incidents do to its alarm line. Evidence and scores stay as they are."""
+"""What verdicts on a series' earlier events say of its next one. Evidence and scores stay as they are."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from offbeat.settings import SettingsGroup, setting
 
@@ -9,8 +9,14 @@ Verdict: TypeAlias = Literal["expected", "real"]
 
 
 class FeedbackSettings(SettingsGroup):
-    raise_share: float = setting(0.2, 0, 1, "An expected incident moves the line this share of the way to its peak.")
-    lower_share: float = setting(0.2, 0, 1, "A real one moves it this share of the way back to 1.")
+    score_margin: float = setting(
+        2.0, 0, 1e6, "An expected event covers later ones of up to this many times its score,"
+    )
+    deviation_margin: float = setting(1.4, 0, 1e6, "and of up to this many times its deviation,")
+    length_margin: float = setting(3.0, 0, 1e6, "and of up to this many times its length,")
+    length_slack: float = setting(120.0, 0, 1e6, "with this many steps to spare.")
+    highest_muted: float = setting(8.0, 1, 1e6, "A higher score always pages, so one verdict cannot hide an outage.")
+    real_share: float = setting(0.8, 0, 1e6, "An event with this share of a real one's deviation always pages.")
     escalation: float = setting(
         2.0, 1, 1e6, "An event that joins an expected incident pages if its score is this many times the incident's."
     )
@@ -19,16 +25,39 @@ class FeedbackSettings(SettingsGroup):
 DEFAULT_FEEDBACK = FeedbackSettings()
 
 
-def line_after(verdicts: Iterable[tuple[Verdict, float]], settings: FeedbackSettings = DEFAULT_FEEDBACK) -> float:
-    """The score that a series' events must exceed, after these verdicts, each with its incident's peak score.
+class Extent(NamedTuple):
+    """How far an event has gone so far."""
 
-    >>> line_after([("expected", 3.5)])
-    1.5
+    channel: str
+    score: float
+    deviation: float
+    """Seen less expected, at the peak."""
+    length: float
+    """In steps."""
+
+
+Precedent: TypeAlias = tuple[Verdict, Extent]
+
+
+def was_expected(event: Extent, precedents: Iterable[Precedent], settings: FeedbackSettings = DEFAULT_FEEDBACK) -> bool:
+    """Whether it goes little beyond an event that was called expected, and stays short of all that were called real.
+
+    Only events of the same channel and direction are compared.
+
+    >>> sale = [("expected", Extent("orders", 3.0, +40.0, 10))]
+    >>> [was_expected(Extent("orders", 3.0, deviation, 10), sale) for deviation in (+42.0, +80.0, -42.0)]
+    [True, False, False]
     """
-    line = 1.0
-    for verdict, peak in verdicts:
-        if verdict == "expected":
-            line += settings.raise_share * max(peak - line, 0)
-        else:
-            line -= settings.lower_share * (line - 1)
-    return line
+    size, is_covered = abs(event.deviation), False
+    for verdict, earlier in precedents:
+        if earlier.channel != event.channel or (earlier.deviation < 0) != (event.deviation < 0):
+            continue
+        if verdict == "real" and size >= settings.real_share * abs(earlier.deviation):
+            return False
+        is_covered |= (
+            verdict == "expected"
+            and event.score <= min(settings.score_margin * earlier.score, settings.highest_muted)
+            and size <= settings.deviation_margin * abs(earlier.deviation)
+            and event.length <= settings.length_margin * earlier.length + settings.length_slack
+        )
+    return is_covered

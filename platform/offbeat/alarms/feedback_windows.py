@@ -16,6 +16,7 @@ Repeat: TypeAlias = Literal["daily", "weekdays", "weekly", "monthly", "yearly"]
 DAY = timedelta(days=1)
 LONGEST_DAYS = {"daily": 1, "weekdays": 1, "weekly": 7, "monthly": 28, "yearly": 365}
 YEARS = range(1700, 5000)
+LONGEST = 3653 * DAY
 
 
 @dataclass(frozen=True)
@@ -129,4 +130,6 @@ def _read_time(name: str, text: str, zone: ZoneInfo, whole_day: bool = False) ->
 def _after(start: datetime, duration: str) -> datetime:
     if isinstance(span := parse_span(duration), int):
         raise InputError(f"Give the duration a unit, as in {span}min.")
+    if span > LONGEST:
+        raise InputError("A window can last up to 10 years.")
     return datetime.fromtimestamp(start.timestamp() + span.total_seconds(), start.tzinfo)

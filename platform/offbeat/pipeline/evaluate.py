@@ -23,10 +23,13 @@ from offbeat.metrics import flags as by_flags
 from offbeat.metrics import ranking
 from offbeat.metrics.paging import PagingCounts, paging_counts
 from offbeat.pipeline.detect import score_all
+from offbeat.pipeline.result import Scored
+from offbeat.pipeline.simulated_feedback import flags_with_feedback
 
 Protocol: TypeAlias = Literal["zero-shot", "history", "causal"]
 
 INDEX = "index.csv"
+FEEDBACK = " with feedback"
 MEASURES = ("VUS-PR", "VUS-ROC", "AUC-PR", "AUC-ROC", "F1", "event F1", "affiliation F1", "adjusted F1")
 AS_GIVEN = ReadOptions(counters=(), fill_gaps=False)
 """Benchmarks compare detectors on the same rows."""
@@ -68,8 +71,13 @@ def read_cases(folder: Location, suite: str | None = None) -> Iterator[Case]:
             yield Case(entry["file"], kind, source, train_rows, series, entry.get("fold", ""))
 
 
-def evaluate(cases: list[Case], create: Callable[[Case], Detector], protocol: Protocol) -> Iterator[dict[str, object]]:
-    """A record for each case: the measures, the same for random scores, and times. Labels reach no detector."""
+def evaluate(
+    cases: list[Case], create: Callable[[Case], Detector], protocol: Protocol, feedback: bool = False
+) -> Iterator[dict[str, object]]:
+    """A record for each case: the measures, the same for random scores, and times. Labels reach no detector.
+
+    With `feedback`, pages are also counted as if each had been given its true verdict.
+    """
     for case in cases:
         detector, started = create(case), time.perf_counter()
         series = replace(case.series, labels=None)
@@ -80,12 +88,21 @@ def evaluate(cases: list[Case], create: Callable[[Case], Detector], protocol: Pr
         fitted = time.perf_counter()
         (scored,) = score_all([series], detector, Rules(), ReadOptions() if protocol == "causal" else None)
         flags, seconds = scored.scores > 1, time.perf_counter() - fitted
-        pages = (
-            paging_counts(series.seconds, case.labels, flags)._asdict()
-            if protocol == "causal" and series.seconds is not None
-            else {}
-        )
+        pages = _pages(case, scored, feedback) if protocol == "causal" else {}
         yield record(case, scored.scores, flags, fitted - started, seconds) | pages
+
+
+def _pages(case: Case, scored: Scored, feedback: bool) -> dict[str, float]:
+    if (seconds := case.series.seconds) is None:
+        return {}
+    counts = paging_counts(seconds, case.labels, scored.scores > 1)._asdict()
+    if feedback and scored.outlook:
+        deviations = scored.series.values - scored.outlook.band()[0].T
+        left = flags_with_feedback(scored.scores, deviations, scored.events, case.labels)
+        counts |= {
+            name + FEEDBACK: count for name, count in paging_counts(seconds, case.labels, left)._asdict().items()
+        }
+    return counts
 
 
 def record(case: Case, scores: Floats, flags: Flags, fit_seconds: float, seconds: float) -> dict[str, object]:
@@ -138,12 +155,18 @@ def summarise_paging(records: pd.DataFrame) -> pd.DataFrame:
     for suite, files in timed.groupby("suite", sort=False):
         sources = [
             {"suite": suite, "source": source, "files": len(group)}
-            | PagingCounts(*group[list(PagingCounts._fields)].sum()).measures()
+            | _paging_measures(group, "")
+            | (_paging_measures(group, FEEDBACK) if f"weeks{FEEDBACK}" in group else {})
             for source, group in files.groupby("source")
         ]
         overall = pd.DataFrame(sources).mean(numeric_only=True).to_dict()
         rows += [*sources, {"suite": suite, "source": "overall"} | overall | {"files": len(files)}]
     return pd.DataFrame(rows)
+
+
+def _paging_measures(files: pd.DataFrame, suffix: str) -> dict[str, float]:
+    counts = PagingCounts(*(files[name + suffix].sum() for name in PagingCounts._fields))
+    return {name + suffix: value for name, value in counts.measures().items()}
 
 
 def summarise_all(records: pd.DataFrame) -> pd.DataFrame:

@@ -21,6 +21,9 @@ def evaluate(
     detector: options.DetectorName = "dada",
     preset: options.Preset = "default",
     settings: options.Settings = None,
+    feedback: Annotated[
+        bool, typer.Option("--feedback", help="Also count pages as if each got its true verdict. Implies causal.")
+    ] = False,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Write each file's figures (.csv, .parquet).")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
@@ -36,6 +39,8 @@ def evaluate(
 
     if model and (settings or detector != "dada" or preset != "default"):
         raise InputError("A model folder brings its own detector and settings. Give --model or those, not both.")
+    if feedback and (protocol := protocol or "causal") != "causal":
+        raise InputError("Feedback acts on live pages. Use --feedback with --protocol causal.")
     changes = options.parse_settings(settings)
 
     def make(case: evaluation.Case) -> Detector:
@@ -47,7 +52,8 @@ def evaluate(
     if out:
         inputs = [storage.join(folder, name) for name in (evaluation.INDEX, *(case.file for case in cases))]
         check_destination(out, inputs, TABLE_SUFFIXES)
-    records = pd.DataFrame(counting(evaluation.evaluate(cases, make, protocol), len(cases), f"Measuring {protocol}"))
+    measured = evaluation.evaluate(cases, make, protocol, feedback)
+    records = pd.DataFrame(counting(measured, len(cases), f"Measuring {protocol}"))
     if out:
         write_table(records, out)
     if as_json:

@@ -18,7 +18,7 @@ from offbeat.durable.incidents import feedback as changes
 from offbeat.durable.incidents import tables
 from offbeat.durable.incidents.draft import Draft, Folder
 from offbeat.durable.incidents.excerpts import Excerpt, Recent, combined, keep_excerpts
-from offbeat.durable.incidents.filing import GroupOf, file_news
+from offbeat.durable.incidents.filing import GroupOf, NameOf, file_news
 from offbeat.durable.incidents.muting import mute_news
 from offbeat.durable.incidents.news import NEWS, News, news
 from offbeat.durable.incidents.records import Feedback, Incident, Member
@@ -32,10 +32,16 @@ BACKOFF_SECONDS = 0.01
 
 
 class Book:
-    def __init__(self, store: Store, group_of: GroupOf | None = None, recent: Recent | None = None) -> None:
-        """Without `group_of`, each stream is a group of its own. Without `recent`, there are no charts."""
+    def __init__(
+        self, store: Store, group_of: GroupOf | None = None, recent: Recent | None = None, name_of: NameOf | None = None
+    ) -> None:
+        """Without `group_of`, each stream is a group of its own. Without `recent`, there are no charts.
+
+        `name_of` gives each member's `series`, which is by default its stream's id.
+        """
         self._store, self._lock = store, threading.Lock()
         self._group_of: GroupOf = group_of or (lambda stream, labels: None)
+        self._name_of: NameOf = name_of or (lambda stream, labels: stream)
         self._recent: Recent = recent or (lambda stream: None)
 
     def record(self, stream: str, labels: Labels, step: float, events: Iterable[Served]) -> None:
@@ -69,6 +75,11 @@ class Book:
             name = found[0].replaced_by
         return None
 
+    def require(self, name: str) -> Incident:
+        if not (incident := self.get(name)):
+            raise _unknown(name)
+        return incident
+
     def members(self, name: str) -> list[Member]:
         """The earliest and strongest first."""
         incident = self.get(name)
@@ -101,7 +112,7 @@ class Book:
     def mark(self, incident: str, verdict: Verdict, note: str = "") -> Feedback:
         def give(draft: Draft) -> Feedback:
             if not (folder := self._folder(draft, incident)):
-                raise NotFoundError(f"There is no incident {incident!r}.")
+                raise _unknown(incident)
             return changes.give_verdict(draft, folder, verdict, note)
 
         return self._change(give)
@@ -139,7 +150,7 @@ class Book:
         """Some of the news after a key. Gives the last key, if there may be more."""
         rows = self._store.scan(NEWS, NEWS_AT_ONCE, after + " ")
         all_news = {key: msgspec.json.decode(data, type=News) for key, data in rows}
-        file_news(draft, all_news, self._group_of)
+        file_news(draft, all_news, self._group_of, self._name_of)
         mute_news(draft, set(all_news))
         keep_excerpts(draft, set(all_news), self._recent)
         draft.consumed += (Record(NEWS, *row) for row in rows)
@@ -153,3 +164,7 @@ class Book:
                 if draft.commit():
                     return outcome
         raise UnavailableError("Other requests keep changing the incidents. Send this again.")
+
+
+def _unknown(name: str) -> NotFoundError:
+    return NotFoundError(f"There is no incident {name!r}. Check the id: old incidents are not kept for ever.")

@@ -108,6 +108,8 @@ def _indexes(entry: Entry | None, members: Iterable[Member]) -> Iterator[Record]
         yield Record(tables.FILED, member.key, name)
         if member.event["ongoing"]:
             yield Record(tables.ONGOING_EVENTS, member.key, name)
+        if member.verdict and member.extent:
+            yield Record(tables.PRECEDENTS, member.key, msgspec.json.encode((member.verdict, member.extent)))
 
 
 def _removals(records: Iterable[Record]) -> list[Record]:

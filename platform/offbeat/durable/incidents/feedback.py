@@ -4,51 +4,35 @@ import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import msgspec
-
 from offbeat.alarms.feedback import Verdict
 from offbeat.alarms.feedback_windows import Window
 from offbeat.alarms.grouping import digest
 from offbeat.durable.errors import ConflictError, NotFoundError
 from offbeat.durable.incidents import tables
 from offbeat.durable.incidents.draft import Draft, Folder
-from offbeat.durable.incidents.muting import Muting, has_line, windows_after
+from offbeat.durable.incidents.muting import Muting, windows_after
 from offbeat.durable.incidents.records import Feedback
-from offbeat.streams.stores.base import Record
 
 MAX_WINDOWS = 1000
 """That are not over yet."""
-KEPT_VERDICTS = 100
-"""A stream's line follows from so many of its latest."""
 
 
 def give_verdict(draft: Draft, folder: Folder, verdict: Verdict, note: str) -> Feedback:
-    """It replaces any earlier verdict on the incident, so a repeat moves no line twice."""
+    """It replaces any earlier verdict on the incident, so it is safe to repeat."""
     feedback = Feedback(digest(("verdict", folder.id)), verdict, _now(), note, incident=folder.id)
     earlier = {member.feedback for member in folder.members.values() if member.feedback}
     for old in tables.load(draft.store, tables.FEEDBACK, [*earlier, feedback.id], Feedback).values():
         draft.remove(tables.feedback_records(old))
     draft.writes += tables.feedback_records(feedback)
-    muting, peaks = _muting_without(draft, folder, earlier), dict[str, float]()
-    for key, member in folder.members.items():
-        folder.members[key] = replace(member, verdict=verdict, feedback=feedback.id)
-        if has_line(member):
-            peaks[member.stream] = max(peaks.get(member.stream, 0), member.event["score"])
-    for stream, peak in peaks.items():
-        muting.verdicts[stream][feedback.id] = verdict, peak
-    _apply_verdicts(draft, folder, muting)
+    _set_verdict(draft, folder, list(folder.members), verdict, feedback.id)
     return feedback
 
 
 def undo_verdict(draft: Draft, feedback: Feedback, folder: Folder | None) -> None:
     draft.remove(tables.feedback_records(feedback))
-    if folder is None:
-        return
-    muting = _muting_without(draft, folder, {feedback.id})
-    for key, member in folder.members.items():
-        if member.feedback == feedback.id:
-            folder.members[key] = replace(member, verdict=None, feedback=None)
-    _apply_verdicts(draft, folder, muting)
+    if folder:
+        keys = [key for key, member in folder.members.items() if member.feedback == feedback.id]
+        _set_verdict(draft, folder, keys, None, None)
 
 
 def add_window(draft: Draft, window: Window, note: str) -> Feedback:
@@ -84,19 +68,10 @@ def _change_window(draft: Draft, name: str, window: Window, is_added: bool) -> N
         muting.judge(folder, [key for key, one in members if window.applies_to(one.stream, folder.labels | one.labels)])
 
 
-def _muting_without(draft: Draft, folder: Folder, names: set[str]) -> Muting:
-    muting = Muting(draft.store, folder.members.values())
-    for verdicts in muting.verdicts.values():
-        for name in names:
-            verdicts.pop(name, None)
-    return muting
-
-
-def _apply_verdicts(draft: Draft, folder: Folder, muting: Muting) -> None:
-    for stream, verdicts in muting.verdicts.items():
-        kept = dict(list(verdicts.items())[-KEPT_VERDICTS:])
-        draft.writes.append(Record(tables.VERDICTS, digest(stream), msgspec.json.encode(kept) if kept else None))
-    muting.judge(folder, list(folder.members))
+def _set_verdict(draft: Draft, folder: Folder, keys: list[str], verdict: Verdict | None, name: str | None) -> None:
+    for key in keys:
+        folder.members[key] = replace(folder.members[key], verdict=verdict, feedback=name)
+    Muting(draft.store, folder.members.values()).judge(folder, keys)
 
 
 def _now() -> str:

@@ -15,9 +15,10 @@ from offbeat.streams.stores.base import LAST_KEY, Record
 
 GroupOf: TypeAlias = Callable[[str, Labels], Labels | None]
 """From a stream and its labels to the labels that its group shares, or to None if it stands alone."""
+NameOf: TypeAlias = Callable[[str, Labels], str]
 
 
-def file_news(draft: Draft, all_news: Mapping[str, News], group_of: GroupOf) -> None:
+def file_news(draft: Draft, all_news: Mapping[str, News], group_of: GroupOf, name_of: NameOf) -> None:
     """An event stays in its incident for good. Incidents grow and merge, and never split."""
     keys = list(all_news)
     homes = {key: name.decode() for key, name in zip(keys, draft.store.read(tables.FILED, keys), strict=True) if name}
@@ -33,7 +34,8 @@ def file_news(draft: Draft, all_news: Mapping[str, News], group_of: GroupOf) -> 
             folder.members[key] = replace(folder.members[key], step=news.step, event=news.event)
             moved[folder.group].append(folder.members[key])
         else:  # in a folder of its own, until it meets another
-            member, shared = Member(news.stream, news.labels, news.step, news.event), group_of(news.stream, news.labels)
+            member = Member(news.stream, name_of(news.stream, news.labels), news.labels, news.step, news.event)
+            shared = group_of(news.stream, news.labels)
             labels = dict(news.labels if shared is None else shared)
             folder = draft.folders[key] = Folder(key, group_key(shared, news.stream), labels, {key: member})
             moved[folder.group].append(member)

@@ -2,32 +2,35 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
-from offbeat.alarms.feedback import DEFAULT_FEEDBACK, Verdict, line_after
+import msgspec
+
+from offbeat.alarms.feedback import DEFAULT_FEEDBACK, Precedent, was_expected
 from offbeat.alarms.feedback_windows import Window, covers
 from offbeat.alarms.grouping import digest
 from offbeat.durable.incidents import tables
 from offbeat.durable.incidents.draft import Draft, Folder
 from offbeat.durable.incidents.records import Feedback, Member, Muted
-from offbeat.streams.stores.base import Store
+from offbeat.streams.stores.base import LAST_KEY, Store
 
-Verdicts: TypeAlias = dict[str, tuple[Verdict, float]]
-"""One stream's, oldest first: each verdict and peak score, by the feedback's id."""
+MOST_PRECEDENTS = 10_000
+"""Of one stream."""
 
 
 class Muting:
-    """The verdicts and windows that bear on some members. Feedback changes them here before they are stored."""
+    """Judges some members. New feedback changes `windows` before it is stored."""
 
     def __init__(self, store: Store, members: Iterable[Member]) -> None:
         members = list(members)
-        streams = {digest(member.stream): member.stream for member in members}
-        stored = tables.load(store, tables.VERDICTS, list(streams), Verdicts)
-        self.verdicts: dict[str, Verdicts] = {stream: stored.get(key, {}) for key, stream in streams.items()}
-        earliest = min((member.seconds("peak") for member in members), default=None)
-        self.windows = {} if earliest is None else windows_after(store, earliest)
+        self._store, self._has_precedents = store, bool(members and store.scan(tables.PRECEDENTS, 1))
+        self._without_verdict = {member.key for member in members if not member.verdict}
+        self.windows = windows_after(store, min(member.seconds("peak") for member in members)) if members else {}
 
-    def reason(self, member: Member, group_labels: dict[str, str]) -> Muted | None:
+    def judge(self, folder: Folder, keys: Iterable[str]) -> None:
+        for key in list(keys):
+            folder.members[key] = replace(folder.members[key], muted=self._reason(folder.members[key], folder.labels))
+
+    def _reason(self, member: Member, group_labels: dict[str, str]) -> Muted | None:
         if member.verdict:
             return "expected" if member.verdict == "expected" else None
         labels = group_labels | member.labels
@@ -35,17 +38,14 @@ class Muting:
         # From the peak, since a start is dated back, perhaps to before the window in which the event was first noticed.
         if covers(windows, member.seconds("peak"), member.seconds("end")):
             return "window"
-        line = line_after(self.verdicts.get(member.stream, {}).values())
-        return "line" if line > 1 and has_line(member) and member.event["score"] <= line else None
+        if self._has_precedents and member.extent and was_expected(member.extent, self._precedents(member.stream)):
+            return "precedent"
+        return None
 
-    def judge(self, folder: Folder, keys: Iterable[str]) -> None:
-        for key in keys:
-            folder.members[key] = replace(folder.members[key], muted=self.reason(folder.members[key], folder.labels))
-
-
-def has_line(member: Member) -> bool:
-    """The absence of values is not scored against the alarm line."""
-    return member.event["kind"] != "missing"
+    def _precedents(self, stream: str) -> list[Precedent]:
+        """Without those whose verdicts are being undone."""
+        stored = self._store.scan(tables.PRECEDENTS, MOST_PRECEDENTS, digest(stream), digest(stream) + LAST_KEY)
+        return [msgspec.json.decode(data, type=Precedent) for key, data in stored if key not in self._without_verdict]
 
 
 def windows_after(store: Store, seconds: float) -> dict[str, Window]:

@@ -1,17 +1,18 @@
 """What the book holds. These are stored, and served, as JSON."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from offbeat.alarms.feedback import Verdict
+from offbeat.alarms.feedback import Extent, Verdict
 from offbeat.alarms.feedback_windows import Window
 from offbeat.alarms.grouping import Span, member_order
 from offbeat.durable.incidents.news import event_key
 
-Muted: TypeAlias = Literal["expected", "line", "window"]
+Muted: TypeAlias = Literal["expected", "precedent", "window"]
 
 LEADERS = 5
 LAG_SECONDS, LAG_STEPS = 1800, 10
@@ -23,12 +24,14 @@ class Member:
     """One event of an incident."""
 
     stream: str
+    series: str
+    """The name that the reader gives it in data from its source, for exported labels."""
     labels: dict[str, str]
     step: float
     """Seconds between the stream's points, or 0 if that is not known."""
     event: dict[str, Any]
     muted: Muted | None = None
-    """Why it does not page: a verdict, its series' raised line, or a window."""
+    """Why it does not page: a verdict on it or on an event like it, or a window."""
     verdict: Verdict | None = None
     feedback: str | None = None
     """The id of that verdict."""
@@ -43,6 +46,14 @@ class Member:
     def span(self) -> Span:
         lag = max(LAG_SECONDS, LAG_STEPS * self.step) * self.event["ongoing"]
         return Span.of(self.seconds("start"), self.seconds("end") + lag, self.step)
+
+    @property
+    def extent(self) -> Extent | None:
+        """None if it has seen no value."""
+        event, length = self.event, (self.seconds("end") - self.seconds("start")) / (self.step or math.inf) + 1
+        if event["seen"] is None or event["expected"] is None:
+            return None
+        return Extent(event["channels"][0], event["score"], event["seen"] - event["expected"], length)
 
     def seconds(self, moment: Literal["start", "peak", "end"]) -> float:
         return datetime.fromisoformat(self.event[moment]).timestamp()
