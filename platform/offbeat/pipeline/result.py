@@ -82,12 +82,14 @@ class Result:
     @cached_property
     def expected(self) -> pd.DataFrame:
         """One row per input row, on its index. The columns are `expected`, `lower` and `upper`, each by channel."""
-        channels = next(one.series.channels for one in self.scored if one.outlook)
+        # A fleet model's series may differ in their channels.
+        channels = list(dict.fromkeys(name for one in self.scored if one.outlook for name in one.series.channels))
         band = np.full((len(self.table.keys), len(BAND), len(channels)), np.nan)
         for scored in self.scored:
             if scored.outlook:
-                present = scored.series.rows >= 0
-                band[scored.series.rows[present]] = scored.outlook.band().transpose(2, 0, 1)[present]
+                present, own = scored.series.rows >= 0, list(map(channels.index, scored.series.channels))
+                cells = np.ix_(scored.series.rows[present], range(len(BAND)), own)
+                band[cells] = scored.outlook.band().transpose(2, 0, 1)[present]
         columns = pd.MultiIndex.from_product([BAND, channels], names=[None, "channel"])
         return pd.DataFrame(band.reshape(len(band), -1), self.table.keys.index, columns, copy=False)
 

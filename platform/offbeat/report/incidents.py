@@ -11,6 +11,7 @@ from offbeat.report.lanes import Lanes
 from offbeat.report.pages import write_page
 from offbeat.report.payload import event_payload, lane_payload, pack
 from offbeat.report.run import Run
+from offbeat.report.sentence import describe_group, duration, duration_text, labels_text, moment_text
 from offbeat.report.style import STYLE
 
 MAX_BYTES = 14_000_000
@@ -27,9 +28,11 @@ def write_report(result: Result, run: Run, out: Location) -> None:
     """One HTML file that works offline."""
     ranked = sorted(result.scored, key=lambda scored: (-_worst(scored), -np.nan_to_num(scored.scores).max(initial=0)))
     listed = ranked[: max(sum(bool(scored.events) for scored in ranked), MAX_CHARTS)]
-    series, events = [_series(scored) for scored in listed], _events(listed)
-    # Every series of a result has the same channels.
-    index = pack({"channels": listed[0].series.channels, "series": series, "events": events})
+    # Series mostly share their channels, so each list is held once.
+    lists = {channels: number for number, channels in enumerate(dict.fromkeys(one.series.channels for one in listed))}
+    series = [_series(scored) | {"channels": lists[scored.series.channels]} for scored in listed]
+    events = _events(listed)
+    index = pack({"channels": list(lists), "series": series, "events": events, "incidents": _incidents(result, events)})
     charts, left_out = _charts(listed[:MAX_CHARTS], MAX_BYTES - len(index))
     if len(events) < (count := sum(len(scored.events) for scored in ranked)):
         left_out.append(f"{count - len(events):,} weaker events of {count:,} are not listed; --json has them all.")
@@ -70,9 +73,29 @@ def _events(listed: list[Scored]) -> list[dict[str, Any]]:
     for number, positions in kept.items():
         scored = replace(listed[number], events=[listed[number].events[position] for position in positions])
         source = Lanes(scored)
-        pairs = zip(scored.events, scored.event_records(), strict=True)
-        events += [event_payload(source, event, record) | {"series": number} for event, record in pairs]
+        for event, record in zip(scored.events, scored.event_records(), strict=True):
+            place = {"series": number, "edges": source.edges(event), "window": source.window(event)}
+            events.append(event_payload(record, scored.series.step) | place)
     return sorted(events, key=lambda event: -event["score"])
+
+
+def _incidents(result: Result, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those of a grouped result that have a listed event, worst first."""
+    if result.table.group_by is None:
+        return []
+    listed, incidents = {event["id"]: event for event in events}, []
+    steps = {scored.series.name: scored.series.step for scored in result.scored}
+    for record in result.incident_records:
+        if members := [name for name in record["events"] if name in listed]:
+            counts, step = (len(record["series"]), len(record["events"])), steps[next(iter(record["series"]), None)]
+            incidents.append(
+                {name: record[name] for name in ("id", "score", "severity", "ongoing")}
+                | {name: moment_text(record[name]) for name in ("start", "end")}
+                | {"sentence": describe_group(record["labels"], *counts, listed[members[0]]["sentence"])}
+                | {"group": labels_text(record["labels"]), "count": len(record["events"]), "events": members}
+                | {"length": duration(record, step), "duration": duration_text(record, step)}
+            )
+    return sorted(incidents, key=lambda incident: -incident["score"])
 
 
 def _charts(charted: list[Scored], room: int) -> tuple[list[dict[str, str]], list[str]]:

@@ -80,16 +80,12 @@ class Lanes:
                 np.broadcast_to(part[channel], len(values))[rows] for part in (outlook.origin, outlook.unit)
             )
             band = Outlook(records, origin, unit).band()
-            width = np.maximum(band[2] - band[1], np.abs(unit) * 1e-3)
-            columns = {"seen": round_seen(values[rows], width)}
-            columns |= dict(zip(("expected", "lower", "upper"), to_scale(band, width), strict=True))
-        return _with_breaks(title, self.x[rows], columns, breaks, is_thinned)
+            columns = band_columns(values[rows], band, np.abs(unit) * 1e-3)
+        return with_breaks(title, self.x[rows], columns, breaks, is_thinned)
 
     def score(self, most: int, span: slice = slice(None)) -> Lane:
         rows, breaks, is_thinned = self._rows(self.scored.scores, self.strongest, most, span)
-        scores = self.scored.scores[rows]
-        columns = {"seen": to_scale(scores, np.maximum(scores, 1), SCORE_DIGITS)}
-        return _with_breaks("score (above 1 is an alarm)", self.x[rows], columns, breaks, is_thinned)
+        return score_lane(self.x[rows], self.scored.scores[rows], breaks, is_thinned)
 
     @cached_property
     def _is_placed(self) -> Flags:
@@ -109,7 +105,19 @@ class Lanes:
         return rows, breaks, len(rows) < len(present)
 
 
-def _with_breaks(title: str, x: Ints, columns: dict[str, Floats], breaks: Flags, is_thinned: bool) -> Lane:
+def band_columns(values: Floats, band: Floats, least_width: Floats | float) -> dict[str, Floats]:
+    """Rounded to the digits that matter beside the band's width."""
+    width = np.maximum(band[2] - band[1], least_width)
+    edges = dict(zip(("expected", "lower", "upper"), to_scale(band, width), strict=True))
+    return {"seen": round_seen(values, width)} | edges
+
+
+def score_lane(x: Ints, scores: Floats, breaks: Flags, is_thinned: bool) -> Lane:
+    columns = {"seen": to_scale(scores, np.maximum(scores, 1), SCORE_DIGITS)}
+    return with_breaks("score (above 1 is an alarm)", x, columns, breaks, is_thinned)
+
+
+def with_breaks(title: str, x: Ints, columns: dict[str, Floats], breaks: Flags, is_thinned: bool) -> Lane:
     """Plotly fills across NaN, so the band is pinched shut at both ends of a gap, where the lines get a NaN."""
     ends = np.append(breaks[:-1], True)[: len(x)]
     columns = columns | {"lone": np.where(ends & np.roll(ends, 1), columns["seen"], np.nan)}

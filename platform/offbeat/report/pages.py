@@ -24,6 +24,20 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(**values)
 
 
+def served_page(template: str, **values: Any) -> tuple[str, str]:
+    """A page that fetches its data and plotly.js from its own server; and the content policy for its header."""
+    nonce = secrets.token_hex(16)
+    policy = f"{_policy(nonce)}; connect-src 'self'; img-src data:"
+    return render(template, nonce=nonce, policy=policy, plotly=None, **values), f"{policy}; frame-ancestors 'none'"
+
+
 def write_page(template: str, out: Location, **values: Any) -> None:
-    page = render(template, nonce=secrets.token_hex(16), plotly=plotly_script(), **values)
+    nonce = secrets.token_hex(16)
+    page = render(template, nonce=nonce, policy=_policy(nonce), plotly=plotly_script(), **values)
     storage.write_bytes(out, page.encode(errors="replace"))
+
+
+def _policy(nonce: str) -> str:
+    """Plotly writes styles of its own, so those cannot need the nonce."""
+    closed = "default-src 'none'; base-uri 'none'; form-action 'none'"
+    return f"{closed}; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'"

@@ -2,26 +2,28 @@
 
 import base64
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import orjson
+import pandas as pd
 
-from offbeat.alarms.events import Event
-from offbeat.report.lanes import Lane, Lanes
+from offbeat.report.lanes import Lane
 from offbeat.report.numbers import seen_and_expected
 from offbeat.report.sentence import describe_event, duration, duration_text, moment_text
 
 
-def event_payload(source: Lanes, event: Event, record: dict[str, Any]) -> dict[str, Any]:
-    step = source.scored.series.step
-    seen, expected = seen_and_expected(record["seen"], record["expected"])
+def event_payload(record: Mapping[str, Any], step: pd.Timedelta | None) -> dict[str, Any]:
+    """An event in words. A value that it has not seen is None, and so is its direction then."""
+    has_values = not (pd.isna(record["seen"]) or pd.isna(record["expected"]))
+    seen, expected = seen_and_expected(record["seen"], record["expected"]) if has_values else (None, None)
     return (
-        {name: record[name] for name in ("id", "kind", "direction", "severity", "ongoing", "channels")}
+        {name: record[name] for name in ("id", "kind", "severity", "ongoing", "channels", "score")}
         | {name: moment_text(record[name]) for name in ("start", "end", "peak")}
-        | {"sentence": describe_event(record, step), "score": event.score, "seen": seen, "expected": expected}
+        | {"direction": record["direction"] if has_values else None, "seen": seen, "expected": expected}
+        | {"sentence": describe_event(record, step)}
         | {"length": duration(record, step), "duration": duration_text(record, step)}
-        | {"edges": source.edges(event), "window": source.window(event)}
     )
 
 

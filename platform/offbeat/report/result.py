@@ -11,6 +11,7 @@ from offbeat.alarms.rules import Rules
 from offbeat.data.storage import Location
 from offbeat.data.writer import check_destination
 from offbeat.detectors.contract import Detector
+from offbeat.detectors.fleet import FleetModel
 from offbeat.pipeline import detect as pipeline
 from offbeat.pipeline.result import Result as PlainResult
 from offbeat.report.run import Run
@@ -73,6 +74,8 @@ def _viewable(plain: Callable[Arguments, PlainResult]) -> Callable[Arguments, Re
         source, model = given["data"], given.get("model")
         if isinstance(model, Detector):
             model = "not fitted" if model.channel_count is None else "fitted"
+        elif isinstance(model, FleetModel):
+            model = "a baseline for each series"
         run = Run(source if isinstance(source, str | os.PathLike) else None, model, rules, given.get("causal", False))
         return Result(**{part.name: getattr(result, part.name) for part in fields(result)}, run=run)
 

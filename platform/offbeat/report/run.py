@@ -42,6 +42,11 @@ class Run:
     def headline(self, result: Result) -> str:
         count, series = sum(len(one.events) for one in result.scored), len(result.scored)
         text = f"{count:,} event{'s' * (count != 1)} in {len(result.table.keys):,} rows"
+        if count and (group_by := result.table.group_by) is not None:
+            incidents = len(result.incident_records)
+            text = (
+                f"{incidents:,} incident{'s' * (incidents != 1)}{' by ' * bool(group_by)}{', '.join(group_by)}: {text}"
+            )
         if series > 1:
             text += f", in {sum(bool(one.events) for one in result.scored):,} of {series:,} series"
         return f"{text}, with {' and '.join(filters)}." if (filters := self.filters()) else f"{text}."

@@ -55,7 +55,9 @@ def describe_incident(incident: "Incident") -> str:
 
 
 def describe_member(member: "Member") -> str:
-    return describe_event(member.event | {"series": member.stream}, pd.Timedelta(seconds=member.step))
+    step = pd.Timedelta(seconds=member.step)
+    unnamed = {"channels": []} if member.event["channels"] in (["0"], ["value"]) else {}
+    return describe_event(member.event | {"series": member.stream} | unnamed, step)
 
 
 def labels_text(labels: Mapping[str, str]) -> str:

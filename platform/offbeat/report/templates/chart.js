@@ -82,7 +82,7 @@ class Chart {
   }
 
   extent() {
-    const all = this.lanes.flatMap((lane) => lane.x);
+    const all = [...this.lanes.flatMap((lane) => lane.x), ...(this.chosen?.edges ?? [])];
     return all.length ? [all.reduce((a, b) => Math.min(a, b)), all.reduce((a, b) => Math.max(a, b))] : [0, 1];
   }
 

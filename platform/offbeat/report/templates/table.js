@@ -2,9 +2,9 @@
 const PAGE_ROWS = 50;
 
 class Table {
-  /** A column has a `name`, a `cell` and a sorting `key`; `falling` sorts the largest first. `items` come sorted by the first. */
-  constructor(id, columns, items, searchText) {
-    Object.assign(this, { columns, items, searchText, column: columns[0], falling: true, words: [], limit: PAGE_ROWS });
+  /** A column has a `name`, a `cell` and a sorting `key`; `falling` sorts the largest first. `items` come sorted by the first, or else by `sortedBy`. */
+  constructor(id, columns, items, searchText, sortedBy = columns[0], falling = true) {
+    Object.assign(this, { columns, items, searchText, column: sortedBy, falling, words: [], limit: PAGE_ROWS });
     this.heads = columns.map((column) => element("th", { scope: "col" }, element("button", { type: "button", onclick: () => this.sort(column) }, column.name)));
     this.body = element("tbody");
     this.count = element("span", { role: "status" });
@@ -15,8 +15,11 @@ class Table {
   }
 
   sort(column) {
-    this.falling = column === this.column ? !this.falling : Boolean(column.falling);
-    this.column = column;
+    this.sortBy(column, column === this.column ? !this.falling : Boolean(column.falling));
+  }
+
+  sortBy(column, falling) {
+    Object.assign(this, { column, falling });
     const { compare } = new Intl.Collator("en", { numeric: true }), sign = this.falling ? -1 : 1;
     const order = (a, b) => (typeof a === "string" ? compare(a, b) : a - b);
     this.items = this.items.toSorted((a, b) => sign * order(column.key(a), column.key(b)));
@@ -32,7 +35,7 @@ class Table {
     const firstNew = this.limit;
     this.limit += 4 * PAGE_ROWS;
     this.draw();
-    this.body.rows[firstNew].querySelector("a").focus();
+    this.body.rows[firstNew].querySelector("a, button").focus();
   }
 
   draw() {
