@@ -22,7 +22,7 @@ from offbeat.cluster.capacity import Bundle
 from offbeat.data import storage
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.registry import rebuild
-from offbeat.detectors.training import Feed, Observer, Trainer
+from offbeat.detectors.training import Feed, Observer, Progress, Trainer
 from offbeat.errors import InputError
 
 STATE = "trainer.pt"
@@ -113,7 +113,7 @@ def _work(job: dict[str, Any]) -> None:
         for progress in trainer.rounds(job["feed"]):
             _report(trainer, asdict(progress))
             if trainer.rank == 0:
-                job["progress"].put(progress)
+                job["progress"].put(asdict(progress))  # plain data, or the queue's actor would import torch
     except InputError as error:  # reported rather than raised, since Ray would retry it
         _report(trainer, {"fault": str(error)})
 
@@ -136,9 +136,9 @@ def _relay(observe: Observer | None) -> Iterator[Queue]:
     queue = Queue(actor_options={"num_cpus": 0, "label_selector": capacity.on_node()})
 
     def drain() -> None:
-        for progress in iter(queue.get, None):
+        for fields in iter(queue.get, None):
             if observe:
-                observe(progress)
+                observe(Progress(**fields))
 
     thread = threading.Thread(target=drain, daemon=True)
     thread.start()
