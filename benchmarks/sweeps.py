@@ -1,8 +1,8 @@
-"""Does the winner of a label-free sweep beat the default on the true labels? Run it under scripts/loopback."""
+"""Is what a label-free sweep leaves as good as the default, on the true labels? Run it under scripts/loopback."""
 
 import tempfile
 
-from common import accuracy, arguments, show
+from common import accuracy, arguments, chosen, show
 
 import offbeat
 from offbeat.cluster.runtime import connect
@@ -12,7 +12,7 @@ from offbeat.data.reader import read
 from offbeat.pipeline.evaluate import AS_GIVEN, read_cases
 from offbeat.pipeline.validation import Validation
 
-options = arguments(__doc__, detector="maf-lstm", trials=8, steps=500)
+options = arguments(__doc__, detector="maf-lstm", trials=8, steps=500, rows="")
 # The first file of each source that has enough history; the sweep sees that history alone.
 firsts = {
     case.source: case
@@ -25,7 +25,7 @@ def compare(case):
     history = case.values[: case.train_rows]
     with tempfile.TemporaryDirectory() as out:
         recipe = Recipe(Validation.split(read(history, AS_GIVEN).series[0], None), out, offbeat.load().export())
-        sweep(
+        board = sweep(
             recipe,
             spaces_for([options.detector], recipe, "default", {"steps": options.steps}),
             Effort(options.trials, None),
@@ -35,11 +35,17 @@ def compare(case):
             "default": offbeat.create(options.detector, steps=options.steps).fit(history),
             "winner": offbeat.load(f"{out}/model"),
         }
-    return {"source": case.source} | {
+    return {"source": case.source, "kept the baseline": bool(board.baseline[0])} | {
         name: accuracy(case, one.decision_function(case.values)) for name, one in detectors.items()
     }
 
 
 with connect():
-    rows = [compare(case) for case in list(firsts.values())[-5:]]
-show([*rows, {"source": "mean"} | {name: sum(row[name] for row in rows) / len(rows) for name in ("default", "winner")}])
+    rows = [compare(case) for case in chosen(dict(list(firsts.items())[-5:]), options.rows).values()]
+show(
+    [
+        *rows,
+        {"source": "mean", "kept the baseline": ""}
+        | {name: sum(row[name] for row in rows) / len(rows) for name in ("default", "winner")},
+    ]
+)

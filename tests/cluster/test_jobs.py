@@ -84,7 +84,7 @@ def test_a_sweep_adds_nodes_with_no_flag(nodes):
         assert nodes.workers()
     nodes.finish(job)
     board = pd.read_csv(nodes.folder / "sweep/leaderboard.csv")
-    assert len(board) == 2
+    assert len(board) == 3
     assert "failed" not in set(board.status)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from offbeat.cluster.sweep.ledger import leaderboard
 from offbeat.data.options import ReadOptions
+from offbeat.pipeline.comparison import Leaderboard
 from offbeat.report.leaderboard import write_leaderboard
 from programs import find
 from results import large_result, result_of
@@ -143,15 +143,17 @@ def test_the_leaderboard_names_a_finished_winner_and_how_to_use_it(show, tmp_pat
     trials = [
         {"trial": f"t{at}", "detector": "maf-lstm", "status": status, "objective": objective, "seconds": 1}
         | {"settings": {"hidden": 8 * 4**at, "kind": f"{at}<b>x</b>"}, "fault": None if objective else HOSTILE}
+        | {"replicates": [objective] * 4, "by_seed": [objective]}
         for at, (status, objective) in enumerate(outcomes)
     ]
-    write_leaderboard(*leaderboard(trials), "VUS-PR", {"t0"}, "my sweep/model", tmp_path / "page.html")
+    write_leaderboard(Leaderboard.of(trials, ["t0"]), "VUS-PR", "my sweep/model", tmp_path)
+    (tmp_path / "leaderboard.html").rename(tmp_path / "page.html")
     page = show()
     page.set_viewport_size(PHONE)
     assert "trial t1" in page.inner_text("#winner")
     assert "0.100 above the 0.500" in page.inner_text("#margin")
     assert page.inner_text("#command") == "offbeat detect FILE --model 'my sweep/model'"
-    assert page.locator("#trials .badge").all_inner_texts() == ["winner", "default"]
+    assert page.locator("#trials .badge").all_inner_texts() == ["winner", "baseline"]
     assert HOSTILE in page.inner_text("#trials")
     expect(page.locator(".setting").last.locator(".xtick").first).to_have_text("0<b>x</b>")
     stars = "all => all.map(plot => plot.data.find(trace => trace.name === 'winner').y)"

@@ -1,4 +1,4 @@
-"""The sentence of an event, and the verdict of a sweep."""
+"""The sentence of an event."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import pytest
 
 from offbeat.report.numbers import seen_and_expected
 from offbeat.report.sentence import describe_event, span_text
-from offbeat.report.verdict import verdict
 
 EVENT = {
     "series": "checkout",
@@ -68,21 +67,3 @@ def test_spans(seconds, text):
 )
 def test_seen_and_expected_are_told_apart(pair, texts):
     assert seen_and_expected(*pair) == texts
-
-
-@pytest.mark.parametrize(
-    ("changes", "defaults", "words"),
-    [
-        ({}, "b", "more than noise is unknown"),
-        ({"spread": [0.01, 0.2]}, "b", "within noise"),
-        ({"spread": [0.01, 0.02]}, "b", "more than the noise from seeds"),
-        ({}, "a", "It has the default settings"),
-        ({}, "", "No trial had the default settings"),
-        ({"status": ["finished", "stopped"]}, "b", "The default's trial did not finish"),
-        ({"status": ["stopped", "finished"]}, "", "trial b"),
-        ({"status": ["stopped", "failed"]}, "a", "no winner"),
-    ],
-)
-def test_the_verdict_claims_only_what_is_known(changes, defaults, words):
-    board = {"trial": ["a", "b"], "detector": "dada", "objective": [0.6, 0.5], "status": "finished"}
-    assert words in " ".join(verdict(pd.DataFrame(board | changes), set(defaults)))

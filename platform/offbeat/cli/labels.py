@@ -23,3 +23,11 @@ def read_labelled(files: Sequence[str], incidents: str | None, reading: ReadOpti
     ranges = Ranges.read(incidents, reading) if incidents else None
     tables = [read_input(file, reading) for file in files]
     return tables if ranges is None else [ranges.label(table, file) for table, file in zip(tables, files, strict=True)]
+
+
+def say_range_notes(tables: Sequence["Table"]) -> None:
+    """How many of the ranges each file has, since a wrong zone or name would otherwise go unseen."""
+    from offbeat.cli.terminal import say
+
+    for note in (note for table in tables for note in table.notes if note.topic == "labels"):
+        say(note.message)

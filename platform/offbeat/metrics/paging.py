@@ -34,13 +34,14 @@ class PagingCounts(NamedTuple):
         }
 
 
-def paging_counts(seconds: Floats, labels: Flags, flags: Flags) -> PagingCounts:
-    """A series' first fifth, at most a week, is for learning. Runs up to 32 rows apart are one incident, or one page.
+def paging_counts(seconds: Floats, labels: Flags, flags: Flags, first: int | None = None) -> PagingCounts:
+    """Rows before `first` are for learning: by default a series' first fifth, at most a week.
 
+    Runs up to 32 rows apart are one incident, or one page.
     An incident is caught by a flag from 5 rows before its start to 15 after, or 5 past its end if that is sooner.
     A page is true if an incident lies within it, up to 32 rows before it or 5 after.
     """
-    first = min(len(labels) // 5, int(seconds.searchsorted(seconds[0] + WEEK)))
+    first = learning_rows(seconds) if first is None else first
     starts, stops = runs(labels, ALARM_GAP)
     starts, stops = starts[starts >= first], stops[starts >= first]
     caught = _count_holding(flags, starts - EARLY_ROWS, np.minimum(starts + LATE_ROWS + 1, stops + EARLY_ROWS))
@@ -51,6 +52,10 @@ def paging_counts(seconds: Floats, labels: Flags, flags: Flags) -> PagingCounts:
     return PagingCounts(
         len(starts), caught, len(raised), true, int(flags[first:][normal].sum()), int(normal.sum()), weeks
     )
+
+
+def learning_rows(seconds: Floats) -> int:
+    return min(len(seconds) // 5, int(seconds.searchsorted(seconds[0] + WEEK)))
 
 
 def _count_holding(marks: Flags, starts: Ints, stops: Ints) -> int:

@@ -1,9 +1,11 @@
-"""Set DADA up for pre-training, and fine-tune it."""
+"""Set DADA up for pre-training, and fine-tune its network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from offbeat.data.arrays import Floats
+from offbeat.data.labels import without_incidents
+from offbeat.data.series import Series
 from offbeat.data.storage import Location
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.dada.config import DadaConfig
@@ -12,6 +14,8 @@ from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.registry import load
 from offbeat.errors import InputError
 from offbeat.pipeline.fit import Train
+from offbeat.pipeline.objectives import Accuracy
+from offbeat.pipeline.validation import Validation
 
 FINETUNING: dict[str, Any] = {"steps": 300, "rounds": 4, "learning_rate": 3e-4, "synthetic_share": 0.5}
 
@@ -32,10 +36,17 @@ def for_pretraining(model: Location | None, keeps_network: bool, preset: str = "
     return detector
 
 
+def without_history(base: Detector, config: DadaConfig | None = None) -> Dada:
+    """A copy that scores any series, perhaps with other settings."""
+    base = _require_dada(base)
+    detector = Dada(config or base.config).restore(*base.export())
+    detector.channel_count, detector.channels, detector.counters, detector.fitted = None, None, (), {}
+    return detector
+
+
 def for_finetuning(base: Detector, **settings: Any) -> Dada:
     """A copy of a DADA model's weights, without its history, set up for a short and gentle training."""
-    if not isinstance(base, Dada):
-        raise InputError(f"Only DADA can be fine-tuned, and this model is {base.name}. Use `offbeat fit`.")
+    base = _require_dada(base)
     config = base.config.updated(**FINETUNING | settings)
     if changed := sorted(
         name for name in config.architecture - {"pool"} if getattr(config, name) != getattr(base.config, name)
@@ -58,3 +69,36 @@ def finetune(detector: Dada, series: Sequence[Floats], train: Train = Detector.t
         raise InputError(f"Fine-tuning needs a channel with at least {MIN_ROWS} rows that vary.")
     train(detector, WindowFeed(source, detector.config))
     detector.finish_pretraining()
+
+
+class NetworkTuning:
+    """Labelled incidents are left out. A network that is compared is the one that is kept, so it trains only once."""
+
+    def __init__(self, base: Dada, series: Sequence[Series], settings: Mapping[str, Any], holds_back: bool) -> None:
+        self._base, self._detector, self._is_trained = base, for_finetuning(base, **settings), False
+        try:
+            self._validation = Validation.of(series) if holds_back else None
+        except InputError as error:
+            raise InputError(f"{error} --no-compare fine-tunes without a comparison.") from None
+        self._training = self._validation.training if self._validation else list(map(without_incidents, series))
+        self.objective = self._validation.description if self._validation else ""
+
+    def untouched_accuracy(self) -> Accuracy:
+        assert self._validation is not None
+        return self._validation.accuracy(self._base)
+
+    def tuned_accuracy(self, train: Train) -> Accuracy:
+        assert self._validation is not None
+        return self._validation.accuracy(self.result(train))
+
+    def result(self, train: Train) -> Dada:
+        if not self._is_trained:
+            finetune(self._detector, [one.values for one in self._training], train)
+            self._is_trained = True
+        return self._detector
+
+
+def _require_dada(base: Detector) -> Dada:
+    if not isinstance(base, Dada):
+        raise InputError(f"Only DADA can be fine-tuned, and this model is {base.name}. Use `offbeat fit`.")
+    return base

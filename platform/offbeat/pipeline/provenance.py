@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from offbeat import __version__
+from offbeat.corpus.shards import Corpus
 from offbeat.data import storage
 from offbeat.data.labels import labels_of
 from offbeat.data.series import Series
@@ -25,13 +26,26 @@ def data_record(name: Location, series: Iterable[Series]) -> dict[str, Any]:
             if part is not None:
                 digest.update(np.ascontiguousarray(part).data)
     return {
-        "name": storage.shown(name).partition("?")[0],  # a URI's query may hold a token
+        "name": public_name(name),
         "series": len(members),
         "rows": sum(len(one.values) for one in members),
         "channels": max((len(one.channels) for one in members), default=0),
         "labelled_rows": sum(int(labels_of(one).sum()) for one in members),
         "sha256": digest.hexdigest(),
     }
+
+
+def corpus_record(corpus: Corpus) -> dict[str, Any]:
+    """Its shards are named by their content, so the checksum covers that."""
+    points = sum(shard.points for shard in corpus.shards)
+    sizes = {"points": points, "labelled_points": sum(shard.points for shard in corpus.labelled)}
+    return {"name": public_name(corpus.folder), "domains": corpus.domains, **sizes, "sha256": corpus.fingerprint()}
+
+
+def public_name(location: Location) -> str:
+    """Without a URI's password, or its query, which may hold a token."""
+    name = storage.shown(location)
+    return name.partition("?")[0] if "://" in name else name
 
 
 def record(
@@ -43,7 +57,8 @@ def record(
     **outcome: Any,
 ) -> None:
     """Add a step to the lineage. `settings` are those that were chosen, and `parent` is the model that it began as."""
-    step = {"command": command, "version": __version__, "data": list(data), "settings": dict(settings or {}), **outcome}
+    version = import_module("offbeat").__version__  # the package itself lies above every layer
+    step = {"command": command, "version": version, "data": list(data), "settings": dict(settings or {}), **outcome}
     if parent is not None:
         step["parent"] = parent.export()[0].tensors_sha256
     earlier = (detector if parent is None else parent).provenance.get(LINEAGE, [])

@@ -1,36 +1,32 @@
-"""A sweep's page: the verdict, the leaderboard, and the objective against each setting."""
+"""The page of a sweep or a fine-tune: the verdict, the leaderboard, and the objective against each setting."""
 
 import shlex
-from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
+from offbeat.data import storage
 from offbeat.data.storage import Location
+from offbeat.data.writer import write_table
+from offbeat.pipeline.comparison import FIGURES, Leaderboard
 from offbeat.report import style
 from offbeat.report.pages import write_page
-from offbeat.report.verdict import verdict, winner_of
+from offbeat.report.verdict import verdict
 
+PAGE, TABLE = "leaderboard.html", "leaderboard.csv"
 MARKERS = {
     "stopped": {"color": style.MUTED, "symbol": "circle-open", "size": 8},
     "finished": {"color": style.BLUE, "symbol": "circle", "size": 8},
-    "default": {"color": style.AMBER, "symbol": "square", "size": 10},
+    "baseline": {"color": style.AMBER, "symbol": "square", "size": 10},
     "winner": {"color": style.RED, "symbol": "star", "size": 14},
 }
 LOG_RATIO = 10
 
 
-def write_leaderboard(
-    board: pd.DataFrame, settings: list[str], objective: str, defaults: Collection[str], model: str, out: Location
-) -> None:
-    """`board` has a row for each trial, the best first, with its settings as text in the columns `settings`.
-
-    `defaults` are the ids of the trials with default settings, and `model` is the winner's folder.
-    """
-    winner = winner_of(board)
-    is_winner = board.trial == (None if winner is None else winner.trial)
-    is_default = board.trial.isin(list(defaults))
-    roles = board.status.mask(is_default & (board.status == "finished"), "default").mask(is_winner, "winner")
+def write_leaderboard(leaderboard: Leaderboard, objective: str, model: str, folder: Location) -> None:
+    """The page and the table. `objective` describes the measure, and `model` is the winner's folder."""
+    board, settings = leaderboard.table, leaderboard.settings
+    roles = board.status.mask(board.baseline, "baseline").mask(board.winner, "winner")
     plots = [
         {"title": f"{detector}: {setting}", "figure": _figure(trials.dropna(subset=setting), setting, roles)}
         for detector, trials in board.dropna(subset="objective").groupby("detector")
@@ -39,20 +35,42 @@ def write_leaderboard(
     ]
     rows = [
         trial.dropna().to_dict()
-        | {"marks": ["winner"] * bool(won) + ["default"] * bool(default), "settings": trial[settings].dropna()}
-        for (_, trial), won, default in zip(board.iterrows(), is_winner, is_default, strict=True)
+        | {"marks": [mark for mark in ("winner", "baseline") if trial[mark]], "settings": trial[settings].dropna()}
+        for _, trial in board.iterrows()
     ]
     write_page(
-        "leaderboard.html",
-        out,
-        title="Sweep",
+        PAGE,
+        storage.join(folder, PAGE),
+        title="Leaderboard",
         objective=objective,
-        verdict=verdict(board, defaults),
-        command=None if winner is None else f"offbeat detect FILE --model {shlex.quote(model)}",
-        figures=[name for name in ("objective", "spread", "network", "fused") if name in board],
+        verdict=verdict(leaderboard),
+        command=None if leaderboard.winner is None else command_for(model),
+        figures=[name for name in FIGURES if name in board],
         rows=rows,
         plots=plots,
     )
+    write_table(board, storage.join(folder, TABLE))
+
+
+def remove_leaderboard(folder: Location) -> None:
+    for outdated in filter(storage.exists, (storage.join(folder, name) for name in (TABLE, PAGE))):
+        storage.delete(outdated)
+
+
+def command_for(model: str) -> str:
+    return f"offbeat detect FILE --model {shlex.quote(storage.shown(model))}"
+
+
+def in_brief(board: pd.DataFrame) -> list[dict[str, Any]]:
+    """For a terminal: a leaderboard's rows with the settings, and any fault, in one cell."""
+    figures = ["detector", *FIGURES]
+    rows = []
+    for _, trial in board.iterrows():
+        status = ", ".join(mark for mark in ("winner", "baseline") if trial[mark]) or trial.status
+        rest = trial.drop([*figures, "status", "seconds", "trial", "winner", "baseline"], errors="ignore").dropna()
+        settings = " ".join(f"{name}={value}" for name, value in rest.items())
+        rows.append(trial.filter(figures).to_dict() | {"status": status, "settings": settings})
+    return rows
 
 
 def _figure(trials: pd.DataFrame, setting: str, roles: pd.Series) -> dict[str, Any]:

@@ -1,33 +1,28 @@
-"""What a sweep's leaderboard amounts to: who won, by how much, and whether that is more than noise."""
+"""What a leaderboard amounts to: who won, by how much over the baseline, and whether that is more than noise."""
 
 import math
-from collections.abc import Collection
 
-import pandas as pd
-
-
-def winner_of(board: pd.DataFrame) -> pd.Series | None:
-    """The best trial that finished. A stopped one has no model, however well it began."""
-    finished = board[board.status == "finished"].dropna(subset="objective")
-    return finished.loc[finished.objective.idxmax()] if len(finished) else None
+from offbeat.pipeline.comparison import Leaderboard
 
 
-def verdict(board: pd.DataFrame, defaults: Collection[str]) -> list[str]:
-    """Sentences. `defaults` are the ids of the trials that ran with their detector's default settings."""
-    if (winner := winner_of(board)) is None:
+def verdict(board: Leaderboard) -> list[str]:
+    """Sentences. The first names the winner."""
+    winner, baseline, challenger = board.winner, board.baseline, board.challenger
+    if winner is None:
         return ["No trial finished, so there is no winner."]
     won = f"The winner is {winner.detector} (trial {winner.trial}), with {winner.objective:.3f}."
-    if winner.trial in defaults:
-        return [won, "It has the default settings: no other finished trial did better."]
-    baselines = board[board.trial.isin(list(defaults)) & (board.detector == winner.detector)]
-    if (baseline := winner_of(baselines)) is None:
-        cause = "The default's trial did not finish" if len(baselines) else "No trial had the default settings"
-        return [won, f"{cause}, so the margin over the default is unknown."]
-    margin = winner.objective - baseline.objective
-    ahead = f"That is {margin:.3f} above the {baseline.objective:.3f} of {winner.detector} with its default settings."
-    spread = float(pd.Series([winner.get("spread"), baseline.get("spread")], dtype=float).max(skipna=False))
-    if math.isnan(spread):
-        return [won, ahead, "Whether that is more than noise is unknown: each trial ran once. --seeds 3 measures it."]
-    if margin <= spread:
-        return [won, ahead, f"That is within noise: seeds alone moved these trials by up to {spread:.3f}."]
-    return [won, ahead, f"That is more than the noise from seeds, which moved these trials by up to {spread:.3f}."]
+    if baseline is None:
+        return [won, "The baseline failed, so the margin over it is unknown."]
+    noise = math.nan if challenger is None else challenger.get("noise", math.nan)
+    if not winner.baseline:
+        ahead = f"That is {winner.margin:.3f} above the {baseline.objective:.3f} of the untouched {baseline.detector}"
+        return [won, f"{ahead}, and more than the noise of {noise:.3f}."]
+    kept = f"The winner is the baseline, the untouched {winner.detector}, with {winner.objective:.3f}."
+    if challenger is None:
+        return [kept, "No other trial finished."]
+    other = f"The best other model, {challenger.detector} (trial {challenger.trial}), has {challenger.objective:.3f}"
+    if challenger.margin <= 0:
+        return [kept, f"{other}, which is no better."]
+    if math.isnan(noise):
+        return [kept, f"{other}, but too few incidents were held back to tell that from noise."]
+    return [kept, f"{other}. Its margin of {challenger.margin:.3f} is within the noise of {noise:.3f}."]

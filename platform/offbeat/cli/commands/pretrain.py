@@ -6,6 +6,7 @@ import typer
 
 from offbeat.cli import options
 from offbeat.cli.cluster import Cluster, with_cluster_options
+from offbeat.cli.tracking import Track
 
 
 @with_cluster_options
@@ -26,24 +27,37 @@ def pretrain(
     workers: Annotated[int, typer.Option(min=1, help="Data-parallel Ray Train workers.")] = 2,
     gpu: options.Gpu = None,
     threads: options.Threads = None,
+    track: Track = None,
 ) -> None:
     """Pre-train DADA with Ray Data and Ray Train. Run it again to resume."""
-    from offbeat.cli.terminal import print_progress
+    from offbeat.cli.terminal import say
+    from offbeat.cli.training import observer
     from offbeat.cluster import pretrain as job
+    from offbeat.cluster.tracking.opening import tracking
     from offbeat.cluster.train import Workers
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
     from offbeat.detectors.folder import check_model_destination
+    from offbeat.detectors.registry import load
     from offbeat.pipeline.finetune import for_pretraining
+    from offbeat.pipeline.provenance import corpus_record, record
 
-    detector = for_pretraining(model, only == "alarm-head", preset, **options.parse_settings(settings))
+    chosen = options.parse_settings(settings)
+    detector = for_pretraining(model, only == "alarm-head", preset, **chosen)
     check_model_destination(out)
     source = Corpus.open(corpus) if corpus else None
     if source and domain:
         source = source.only(domain)
     has_labels = source and source.labelled and detector.config.alarm_head.enabled
     parts: set[job.Part] = {only} if only else {"network", "alarm-head"} if has_labels else {"network"}
-    with cluster.connect():
-        job.pretrain(detector, parts, source, Workers(workers, gpu, threads), storage.join(out, "runs"), print_progress)
-    detector.save(out)
-    print(f"Saved the model to {out}.")
+    cluster.stop_if_checking()
+    with tracking(track, "pretrain", say) as tracker:
+        parent, runs = load(model), storage.join(out, "runs")
+        with cluster.connect():
+            job.pretrain(detector, parts, source, Workers(workers, gpu, threads), runs, observer(tracker))
+        data = [corpus_record(source)] if source else []
+        kept = None if parts == {"network", "alarm-head"} else parent
+        record(detector, "pretrain", data, {"preset": preset} | chosen, kept, parts=sorted(parts))
+        detector.save(out)
+        tracker.saved(detector, out)
+    print(f"Saved the model to {storage.shown(out)}.")

@@ -1,12 +1,14 @@
 """`offbeat sweep`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from offbeat.cli import options
 from offbeat.cli.cluster import Cluster, with_cluster_options
-from offbeat.cli.reading import read_input, with_read_options
+from offbeat.cli.labels import Incidents, read_labelled, say_range_notes
+from offbeat.cli.reading import with_read_options
+from offbeat.cli.tracking import Track
 from offbeat.data.options import ReadOptions
 
 DEFAULT_TRIALS = 12
@@ -26,31 +28,41 @@ def sweep(
     space: Annotated[str | None, typer.Option(metavar="YAML", help="Changes to the search spaces.")] = None,
     preset: options.Preset = "default",
     settings: options.Settings = None,
-    labels: Annotated[bool, typer.Option(help="Validate by the file's labels, if it has any.")] = True,
+    labels: Annotated[bool, typer.Option(help="Use the file's label column, if it has one.")] = True,
+    incidents: Incidents = None,
+    objective: Annotated[
+        Literal["vus-pr", "paging-f1"], typer.Option(help="How well scores rank, or how well live alarms page.")
+    ] = "vus-pr",
     rows: Annotated[int | None, typer.Option(min=1, help="Use only this many leading rows.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="DIR", help="The DADA to fine-tune.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="DIR", help="The DADA to start from.")] = None,
     corpus: Annotated[str | None, typer.Option(metavar="DIR", help="Pre-train DADA's trials on this instead.")] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="Per trial. Default: 2 with a corpus, else 1.")] = None,
     workers: Annotated[int, typer.Option(min=1, help="Ray Train workers per trial.")] = 1,
     parallel: Annotated[int | None, typer.Option(min=1, help="Trials at once. Default: as many as fit.")] = None,
     gpu: Annotated[bool, typer.Option("--gpu", help="Give each worker a GPU.")] = False,
+    track: Track = None,
 ) -> None:
     """Find the best settings for one series on Ray Tune, with or without labels. Run it again to resume."""
     from offbeat.cli.config_file import read_yaml
     from offbeat.cli.terminal import print_table, say
     from offbeat.cluster.sweep import search
-    from offbeat.cluster.sweep.ledger import in_brief
     from offbeat.cluster.sweep.trial import Recipe
+    from offbeat.cluster.tracking.opening import tracking
     from offbeat.corpus.shards import Corpus
     from offbeat.data import storage
     from offbeat.detectors.registry import load
+    from offbeat.errors import InputError
     from offbeat.pipeline.fit import only_series
+    from offbeat.pipeline.provenance import data_record
     from offbeat.pipeline.validation import Validation
+    from offbeat.report.leaderboard import PAGE, command_for, in_brief
 
-    table = read_input(file, reading)
+    if incidents and not labels:
+        raise InputError("--incidents gives labels, and --no-labels turns them off. Leave one out.")
+    (table,) = read_labelled([file], incidents, reading)
     series = only_series(table).head(rows)
-    marks = series.labels if labels else None
-    validation = Validation.split(series, marks if marks is not None and marks.any() else None)
+    validation = Validation.split(series, series.labels if labels else None, objective)
+    data = data_record(file, validation.whole)
     source = Corpus.open(corpus) if corpus else None
     seeds = seeds or (2 if source else 1)
     recipe = Recipe(validation, storage.absolute(out), load(model).export(), source, seeds, workers, gpu)
@@ -60,8 +72,13 @@ def sweep(
     }
     spaces = search.spaces_for(detector or ["dada"], recipe, preset, (read_yaml(space) if space else {}) | fixed)
     effort = search.Effort(trials or (None if minutes else DEFAULT_TRIALS), minutes and minutes / len(spaces), parallel)
-    say(f"The objective is {validation.objective}.")
-    with cluster.connect():
-        board = search.sweep(recipe, spaces, effort, say)
+    say_range_notes([table])
+    if data["labelled_rows"]:
+        say(f"Left out of normal, as labelled incidents: {data['labelled_rows']:,} of {data['rows']:,} rows.")
+    say(f"The objective is {validation.description}.")
+    cluster.stop_if_checking()
+    with tracking(track, "sweep", say) as tracker, cluster.connect():
+        board = search.sweep(recipe, spaces, effort, say, [data], tracker)
     print_table(in_brief(board.head(LISTED_TRIALS)))
-    print(f"The winner is in {out}/{search.WINNER}, and the plots are in {out}/leaderboard.html.")
+    print(f"The leaderboard is in {storage.shown(storage.join(out, PAGE))}. To use the winner:")
+    print(command_for(storage.join(out, search.WINNER)))

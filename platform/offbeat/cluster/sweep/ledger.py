@@ -1,23 +1,27 @@
 """A sweep's trials on storage, which let it resume and make its leaderboard."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import pandas as pd
 from ray import tune
 from ray.tune.experiment import Trial
 
 from offbeat.cluster.sweep.space import Space
 from offbeat.data import storage
 
-FIGURES = ("objective", "network", "fused", "spread")
+KEPT = ("objective", "network", "fused", "spread", "replicates", "by_seed")
 
 
 def read_trials(out: str) -> list[dict[str, Any]]:
     folder = storage.join(out, "trials")
     names = storage.list_files(folder, recursive=False)
     return [json.loads(storage.read_bytes(storage.join(folder, name))) for name in names]
+
+
+def write_trial(out: str, record: Mapping[str, Any], say: Callable[[str], None], kind: str = "trial") -> None:
+    storage.write_bytes(storage.join(out, "trials", f"{record['trial']}.json"), json.dumps(record).encode())
+    say(f"{record['detector']} {kind} {record['status']}: {record.get('fault') or format(record['objective'], '.3f')}")
 
 
 class Recorder(tune.Callback):
@@ -31,7 +35,7 @@ class Recorder(tune.Callback):
         if "fault" in result:
             self._write(trial, "failed", {"fault": result["fault"]})
         else:
-            figures = {name: result[name] for name in FIGURES if name in result}
+            figures = {name: result[name] for name in KEPT if name in result}
             self._write(trial, "finished" if result["finished"] else "stopped", figures)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
@@ -40,32 +44,4 @@ class Recorder(tune.Callback):
     def _write(self, trial: Trial, status: str, outcome: dict[str, Any]) -> None:
         record = {"trial": trial.trial_id, "detector": self._detector, "status": status, **outcome}
         record |= {"seconds": trial.last_result.get("time_total_s", 0), "point": trial.config}
-        record |= {"settings": self._space.settings(trial.config)}
-        storage.write_bytes(storage.join(self._out, "trials", f"{trial.trial_id}.json"), json.dumps(record).encode())
-        self._say(f"{self._detector} trial {status}: {outcome.get('fault') or format(outcome['objective'], '.3f')}")
-
-
-def leaderboard(trials: list[dict[str, Any]]) -> tuple[pd.DataFrame, list[str]]:
-    """Finished trials by objective, then the rest; and which columns are settings."""
-    board = pd.DataFrame(trials).reindex(columns=["detector", *FIGURES, "status", "seconds", "trial", "fault"])
-    settings = pd.DataFrame(
-        [{name: _text(value) for name, value in trial["settings"].items()} for trial in trials], dtype="str"
-    )
-    board = board.drop(columns=[name for name in (*FIGURES[1:], "fault") if board[name].isna().all()]).join(settings)
-    order = board.assign(finished=board.status == "finished").sort_values(["finished", "objective"], ascending=False)
-    return board.loc[order.index].reset_index(drop=True), list(settings)
-
-
-def in_brief(board: pd.DataFrame) -> list[dict[str, Any]]:
-    """For a terminal: a leaderboard's rows with the settings, and any fault, in one cell."""
-    figures = ["detector", *FIGURES, "status"]
-    rows = []
-    for _, trial in board.drop(columns=["seconds", "trial"]).iterrows():
-        rest = trial.drop(figures, errors="ignore").dropna()
-        settings = " ".join(f"{name}={value}" for name, value in rest.items())
-        rows.append(trial.filter(figures).to_dict() | {"settings": settings})
-    return rows
-
-
-def _text(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else "auto" if value is None else str(value)
+        write_trial(self._out, record | {"settings": self._space.settings(trial.config)}, self._say)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -11,6 +11,10 @@ from pydantic import BaseModel, ValidationError
 from offbeat.detectors.config import DetectorConfig, describe
 from offbeat.errors import InputError
 from offbeat.settings import flatten
+
+TRAIN = "train"
+"""Not a setting: whether a DADA trial fine-tunes the weights, or only changes how they score."""
+NEED_TRAINING = ("pool", "learning_rate")
 
 
 class Range(BaseModel, extra="forbid"):
@@ -25,16 +29,17 @@ class Space:
 
     base: DetectorConfig
     distributions: dict[str, BaseDistribution]
+    fixed: dict[str, Any]
+    """What the user set, which `base` holds already."""
 
     @classmethod
-    def around(cls, base: DetectorConfig, changes: Mapping[str, Any]) -> Self:
-        """A change is a list of choices, a range, or one value that fixes the setting."""
+    def around(cls, base: DetectorConfig, changes: Mapping[str, Any], more: Mapping[str, Any] | None = None) -> Self:
+        """A change is a list of choices, a range, or one value that fixes the setting. `more` adds defaults."""
         defaults, changes = base.flat(), flatten(type(base), changes)
-        searched = {
-            name: entry for name, entry in (base.search_space | changes).items() if isinstance(entry, list | dict)
-        }
+        entries = {**base.search_space, **(more or {}), **changes}
+        searched = {name: entry for name, entry in entries.items() if isinstance(entry, list | dict)}
         fixed = {name: entry for name, entry in changes.items() if name not in searched}
-        space = cls(base.updated(**fixed), {})
+        space = cls(base.updated(**fixed), {}, fixed)
         for name, entry in searched.items():
             # The default spaces take in the starting value, so that the first trial is the detector as it comes.
             extra = [] if name in changes else [defaults[name]]
@@ -43,6 +48,17 @@ class Space:
             for value in _extremes(distribution):
                 space.config(space.first() | {name: value})
         return space
+
+    def with_training(self, choices: Any) -> Self:
+        """`choices` is true, false or a list of both."""
+        choices = choices if isinstance(choices, list) else [choices]
+        if not choices or not all(isinstance(choice, bool) for choice in choices):
+            raise InputError(f"Bad space for {TRAIN}: give true, false or [true, false].")
+        return replace(self, distributions={TRAIN: _distribution(TRAIN, choices, [], False), **self.distributions})
+
+    def defaults(self) -> dict[str, Any]:
+        """The starting value of each searched setting."""
+        return {name: value for name, value in self.base.flat().items() if name in self.distributions}
 
     def first(self) -> dict[str, Any]:
         """The base settings, as far as the space holds them."""
@@ -57,13 +73,18 @@ class Space:
 
     def settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
         settings = {name: json.loads(value) if isinstance(value, str) else value for name, value in point.items()}
+        if not settings.get(TRAIN, True):
+            settings = {name: value for name, value in settings.items() if name not in NEED_TRAINING}
         merged = self.base.model_dump() | settings
         if isinstance(merged.get("pool"), list | tuple) and isinstance(merged.get("top_k"), int):
             settings["top_k"] = min(merged["top_k"], len(merged["pool"]))
         return settings
 
     def config(self, point: Mapping[str, Any]) -> DetectorConfig:
-        return self.base.updated(**self.settings(point))
+        return self.base.updated(**{name: value for name, value in self.settings(point).items() if name != TRAIN})
+
+    def trains(self, point: Mapping[str, Any]) -> bool:
+        return self.settings(point).get(TRAIN, True)
 
     def is_default(self, point: Mapping[str, Any]) -> bool:
         """Whether it leaves every searched setting at its starting value."""

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass, field, replace
+from itertools import count, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from offbeat.compilation import Record
 from offbeat.corpus.incidents import generate_incidents
 from offbeat.corpus.labelled import Labelled
 from offbeat.data.arrays import Arrays, Flags, Floats, Ints, runs
+from offbeat.data.labels import labels_of
 from offbeat.data.series import Series
 from offbeat.data.timeline import usual_step
 from offbeat.detectors.dada.alarm_head import HeadTrainingSettings, compress
@@ -26,7 +27,7 @@ from offbeat.evidence.pieces import BLOCK_ROWS, Fields
 from offbeat.evidence.residuals import ResidualSettings
 from offbeat.metrics.flags import ALARM_GAP
 
-GENERATED = "generated"
+GENERATED, OWN = "generated", "own"
 BAG_ROWS = 6
 RANDOM_ROWS = 2
 """The rest of a bag are its most unusual rows."""
@@ -102,6 +103,36 @@ def labelled_bags(source: str, labelled: Labelled, config: DadaConfig) -> Iterat
         )
 
 
+def own_bags(series: Series, edges: Sequence[int], config: DadaConfig) -> list[Bags]:
+    """The bags between each pair of row numbers. Any channel may raise an incident's alarm."""
+    rng, labels = np.random.default_rng([5, config.seed, len(series.values)]), labels_of(series)
+    alone = (replace(series, values=values[:, None], channels=("value",)) for values in series.values.T)
+    by_channel = [_describe(channel, config) for channel in alone]
+    order = np.argsort(np.concatenate([channel.rows for channel in by_channel]), kind="stable")
+    notable = _Notable(*(np.concatenate(parts)[order] for parts in zip(*by_channel, strict=True)))
+    return [_gather(OWN, notable, labels, _due(labels), range(*span), rng) for span in pairwise(edges)]
+
+
+class _Notable(NamedTuple):
+    """The rows that the head is asked about."""
+
+    rows: Ints
+    inputs: Floats
+    unusualness: Floats
+
+
+def _describe(channel: Series, config: DadaConfig, is_offline: bool = False) -> _Notable:
+    forecaster = Forecaster(config.expectation, None, recorder := _Recorder(config.residuals))
+    if is_offline:
+        start_outlooks(forecaster, [channel], None)()
+    else:
+        learn_history(forecaster, channel)
+    features = np.concatenate(recorder.features)
+    return _Notable(
+        np.concatenate(recorder.rows), compress(features).astype(np.float16), residuals.unusualness(features)
+    )
+
+
 def _bags(
     source: str,
     labelled: Labelled,
@@ -114,15 +145,13 @@ def _bags(
     seconds, labels = labelled.seconds, labelled.labels
     timing = {"seconds": seconds, "step": pd.Timedelta(usual_step(seconds) or 1, "s")} if is_timed else {}
     series = Series(labelled.values[:, None], ("value",), np.arange(len(seconds)), **timing)
-    forecaster = Forecaster(config.expectation, None, recorder := _Recorder(config.residuals))
-    if is_offline:
-        start_outlooks(forecaster, [series], None)()
-    else:
-        learn_history(forecaster, series)
-    features, rows = np.concatenate(recorder.features), np.concatenate(recorder.rows)
-    unusual, is_judged = residuals.unusualness(features), rows >= first
-
     due = _due(labels) if labelled.due is None else labelled.due
+    return _gather(source, _describe(series, config, is_offline), labels, due, range(first, len(labels)), rng)
+
+
+def _gather(source: str, notable: _Notable, labels: Flags, due: Flags, judged: range, rng: Generator) -> Bags:
+    rows, inputs, unusual = notable
+    is_judged = (rows >= judged.start) & (rows < judged.stop)
     incidents = _pick(ndimage.label(due)[0][rows], due[rows] & is_judged, unusual, rng)
     before, after = UNJUDGED_ROWS
     is_near = ndimage.maximum_filter1d(labels, before + after + 1, origin=(after - before) // 2)
@@ -134,7 +163,6 @@ def _bags(
         else np.ones(len(peaks))
     )
     is_kept = rng.random(len(peaks)) < chance
-    inputs = compress(features).astype(np.float16)
     return Bags(source, inputs[incidents], inputs[normal[is_kept]], 1 / chance[is_kept])
 
 

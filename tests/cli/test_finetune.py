@@ -1,0 +1,147 @@
+"""`offbeat finetune`: labels, the comparison with the untouched model, lineage and tracking."""
+
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import offbeat
+from offbeat.cluster.tracking.credentials import scrubbed
+from offbeat.cluster.tracking.opening import tracking
+from offbeat.detectors.training import Progress
+from operations import at, during, scaled, traffic
+from samples import frame, sines
+from tracked import mlflow_runs
+
+SMALL = "--set steps=150 --set batch_size=120 --set head_training.generated_series=30"
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+
+
+def service(seed):
+    """Surges are routine for this team, and dips are incidents. Gives the table, and where each dip starts."""
+    rng, table, dips = np.random.default_rng(seed), traffic(days=40, seed=seed), []
+    for day in range(9, 40):
+        start = at(day, int(rng.integers(4, 18)))
+        is_dip = day % 2 == 0
+        table = scaled(table, start, "1h", rng.uniform(0.6, 0.75) if is_dip else rng.uniform(1.4, 1.8))
+        dips += [start] * is_dip
+    return table, dips
+
+
+def paged(table, dips, model):
+    """How many dips alarm, and how many other events there are."""
+    events = offbeat.detect(table, model, causal=True).events
+    is_dip = np.array([[start <= peak < start + pd.Timedelta("3h") for start in dips] for peak in events.peak])
+    return is_dip.any(0).sum(), (~is_dip.any(1)).sum()
+
+
+def test_labels_teach_the_model_what_this_team_calls_an_incident(run):
+    services = {name: service(seed) for seed, name in enumerate(["cart", "pay", "search"])}
+    pd.concat(table.assign(service=name) for name, (table, _) in services.items()).to_parquet("in.parquet")
+    ranges = [(dip, dip + pd.Timedelta("45min"), name) for name, (_, dips) in services.items() for dip in dips]
+    pd.DataFrame(ranges, columns=["start", "end", "service"]).to_csv("incidents.csv", index=False)
+    output = run(f"finetune in.parquet --incidents incidents.csv {SMALL} --track mlruns --out tuned")
+    assert "more than the noise" in output.out
+    assert "offbeat detect FILE --model tuned" in Path("tuned/leaderboard.html").read_text()
+
+    (caught, false), (caught_before, false_before) = (paged(*service(7), model) for model in ("tuned", None))
+    assert caught >= max(caught_before, 12)
+    assert false <= false_before / 3
+    tuned, shipped = offbeat.load("tuned"), offbeat.load()
+    assert tuned.config.head_training == shipped.config.head_training
+    outage = scaled(traffic(), at(25, 12), "2h", 0)
+    assert (offbeat.detect(outage, tuned, causal=True).scores.score[during(outage, at(25, 12), "2h")] > 1).any()
+
+    (step,) = tuned.provenance["lineage"]
+    assert (step["parent"], step["parts"]) == (shipped.export()[0].tensors_sha256, ["alarm-head"])
+    assert step["data"][0] | {"sha256": ""} == {
+        "name": "in.parquet",
+        "series": 3,
+        "rows": 11_520,
+        "channels": 1,
+        "labelled_rows": 180,
+        "sha256": "",
+    }
+    logged = mlflow_runs("mlruns")["finetune"]
+    assert (logged.info.status, logged.data.params["steps"]) == ("FINISHED", "150")
+    assert logged.data.metrics["margin"] == step["comparison"]["margin"]
+    assert logged.data.tags["data.0.sha256"] == step["data"][0]["sha256"]
+    from mlflow.telemetry.client import get_telemetry_client
+
+    assert get_telemetry_client() is None
+    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+
+def test_a_finetune_that_does_harm_leaves_the_untouched_model_unless_told_not_to_compare(run):
+    frame(sines(600, 1)).to_csv("in.csv", index=False)
+    line = "finetune in.csv --set steps=4 --set batch_size=4 --set learning_rate=0.3 --set line.calibration_series=4"
+    assert "Saved the untouched model" in run(f"{line} --out kept").out
+    assert offbeat.load("kept").export()[0].tensors_sha256 == offbeat.load().export()[0].tensors_sha256
+    assert pd.read_csv("kept/leaderboard.csv").trial.tolist() == ["untouched", "tuned"]
+
+    run(f"{line} --no-compare --model kept --out kept")
+    assert offbeat.load("kept").export()[0].tensors_sha256 != offbeat.load().export()[0].tensors_sha256
+    assert [step["parts"] for step in offbeat.load("kept").provenance["lineage"]] == [[], ["network"]]
+    assert not Path("kept/leaderboard.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--incidents expected.csv", "No real incident is labelled"),
+        ("--only alarm-head", "No real incident is labelled"),
+        ("--incidents real.csv --set pool=[8,16]", "add --only network"),
+        ("", "--no-compare"),
+    ],
+)
+def test_what_cannot_be_learned_is_refused(run, options, message):
+    frame(sines(300, 1)).to_csv("in.csv", index=False)
+    for verdict in ("real", "expected"):
+        Path(f"{verdict}.csv").write_text(f"start,end,verdict\n200,210,{verdict}\n")
+    assert message in run(f"finetune in.csv {options} --out tuned", status=2).err
+    assert not Path("tuned").exists()
+
+
+def test_a_tracking_server_gets_the_credentials_and_nothing_prints_them(run):
+    seen = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.headers["Authorization"])
+            self.send_error(403)
+
+    frame(sines(600, 1)).to_csv("in.csv", index=False)
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        output = run(f"finetune in.csv --track http://me:hunter%402@127.0.0.1:{server.server_port} --out m", status=2)
+        server.shutdown()
+    assert set(seen) == {"Basic bWU6aHVudGVyQDI="}
+    assert "Cannot log to MLflow" in output.err
+    assert "hunter" not in output.out + output.err
+
+
+@pytest.mark.parametrize(
+    "uri",
+    ["postgresql://me:hunter2@db/runs", "https://hunter2@host", "mysql://me:hun/ter2@db", "x://db?password=hunter2"],
+)
+def test_messages_lose_the_credentials(uri):
+    assert "hun" not in (message := scrubbed(f"Cannot open {uri}.", uri))
+    assert "ter2" not in message
+
+
+def test_a_store_that_fails_midway_does_not_end_the_training(tmp_path):
+    said = []
+    with tracking(str(tmp_path / "store"), "pretrain", said.append) as tracker:
+        (tmp_path / "store").rename(tmp_path / "gone")
+        for step in (1, 2):
+            tracker.progress(Progress(step, 2, {}, 0.5, 1))
+    assert len(said) == 1
+    assert "Logging to MLflow has stopped" in said[0]
