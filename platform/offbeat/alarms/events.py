@@ -17,11 +17,11 @@ from offbeat.compilation import Record
 from offbeat.data.arrays import Floats, Ints
 from offbeat.data.series import Series
 from offbeat.evidence.expectation.offline import tick_pieces
-from offbeat.evidence.expectation.records import Outlook
+from offbeat.evidence.expectation.records import MISSING, RELATION, STUCK, Outlook
 from offbeat.evidence.pieces import as_states
 from offbeat.settings import as_record
 
-Kind: TypeAlias = Literal["spike", "shift", "drift", "pattern", "stuck"]
+Kind: TypeAlias = Literal["spike", "shift", "drift", "pattern", "relation", "stuck", "missing"]
 FIELDS = (
     *("start", "end", "peak", "score", "channels", "severity", "direction", "seen", "expected"),
     *("id", "kind", "ongoing", "adopted"),
@@ -35,7 +35,10 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
-    """`end` is inclusive, and channels are by position. `seen` and `expected` are the first channel's at the peak."""
+    """`end` is inclusive, and channels are by position. `seen` and `expected` are the first channel's at the peak.
+
+    `seen` is NaN if that channel is missing.
+    """
 
     number: int
     """Counts the events of one series, those that rules turn down included."""
@@ -111,12 +114,11 @@ def follow_events(
     Gives each stream's events that changed; and each alarm's event number, negated if the alarm is unwanted so far.
     """
     streams, channels, _ = values.shape
-    room = np.count_nonzero(scores > 1) + streams * tracker.SLOTS + 1
+    room = np.count_nonzero(scores > 1) + _sensor_faults(outlook) + streams * tracker.SLOTS + 1
     found, blames = np.empty(room, tracker.EVENT), np.empty((room, channels), np.float32)
     owners, found_by = np.zeros(scores.shape, np.int64), np.empty(streams, np.int64)
-    scales = np.concatenate([outlook.origin, outlook.unit], 2)
     state = (states[name] for name in ("event_count", "events", "blames", "excursions"))
-    rows = ticks, values, outlook.records, scales, scores, evidence.astype(np.float32, copy=False)
+    rows = ticks, values, outlook.records, outlook.scales, scores, evidence.astype(np.float32, copy=False)
     constants = rules.record, as_record(settings), is_offline
     track(*state, *rows, *constants, np.empty(1, tracker.ALARM), owners, found, blames, found_by)
     events = [_event(record, blame, settings) for record, blame in zip(found[: found_by[-1]], blames, strict=False)]
@@ -130,12 +132,12 @@ def find_events(
 
     Without timestamps, an event's echoes stay: the expectation is then no better a guide than the windows are.
     """
-    if not (found.score > 1).any():
+    if not ((found.score > 1).any() or _sensor_faults(found.outlook)):
         return []
     states, outlook = as_states(tracker.initial(series.values.shape[1])), found.outlook
     changes, owners = [], np.empty(len(found.score), np.int64)
     for span, ticks in tick_pieces(clock.copy(), [series], series.values.shape[1]):
-        piece = Outlook(outlook.records[None, :, span], outlook.origin[None], outlook.unit[None])
+        piece = outlook.as_piece(span)
         arrays = series.values[span].T[None].copy(), piece, found.score[None, span], found.by_channel[span].T[None]
         (events,), owners[span] = follow_events(states, ticks, *arrays, rules, settings, is_offline=True)
         changes += events
@@ -158,6 +160,10 @@ def latest_of_each(changes: Iterable[Event]) -> list[Event]:
 def turn_down(scores: Floats, is_unwanted: Any) -> None:
     lowered = is_unwanted & (scores > 1)
     scores[lowered] = below_line(scores[lowered])
+
+
+def _sensor_faults(outlook: Outlook) -> int:
+    return int(np.count_nonzero(outlook.records["fault"] >= STUCK))
 
 
 def _event(record: Record, blame: Floats, settings: TrackerSettings) -> Event:
@@ -184,10 +190,11 @@ def _event(record: Record, blame: Floats, settings: TrackerSettings) -> Event:
 
 def _kind(record: Record, settings: TrackerSettings) -> Kind:
     if record["stuck"]:
-        return "stuck"
+        return "missing" if record["fault"] == MISSING else "stuck"
     if record["end"]["row"] - record["start"]["row"] < settings.spike_rows:
         return "spike"
-    if record["irregular"] or not record["sign"]:
-        return "pattern"
+    is_one_sided = record["sign"] and not record["irregular"]
     has_grown = record["highest_level"] > settings.drift_growth * record["first_level"]
-    return "drift" if record["jump"] < settings.typical_jump and has_grown else "shift"
+    if is_one_sided and has_grown and record["jump"] < settings.typical_jump:
+        return "drift"
+    return "relation" if record["fault"] == RELATION else "shift" if is_one_sided else "pattern"

@@ -10,6 +10,7 @@ from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.alarms.scale import to_alarm_scale
 from offbeat.compilation import Record
 from offbeat.data.arrays import Flags, Floats, runs
+from offbeat.evidence.expectation.records import CHANGING
 from offbeat.evidence.scaling import blend_max_and_mean, ramp
 from offbeat.evidence.scores import Evidence
 from offbeat.settings import SettingsGroup, setting
@@ -42,6 +43,9 @@ class WeighingSettings(SettingsGroup):
     band_weight: float = setting(4.0, 0.01, 100, "Without a head, a verdict is this times the logarithm of...")
     band_reaches: float = setting(2.0, 0.01, 1e6, "...the row's deviation over this many bands.")
     size_power: float = setting(0.7, 0, 2, "A verdict's alarm scores at least its deviation in bands, to this power.")
+    excess_budget_power: float = setting(0.05, 0, 1, "A baseline's limits grow by this power of a tighter budget.")
+    excess_power: float = setting(0.5, 0, 2, "A baseline's alarm scores at least its excess over them, to this power.")
+    excess_blame: float = setting(4.0, 0, 1000, "The logarithm of 1 + that excess adds this to a channel's evidence.")
     max_share: float = setting(0.25, 0, 1, "The strongest channel's share when routine evidence is taken away.")
 
 
@@ -54,6 +58,22 @@ def without_routine(evidence: Evidence, routine: Floats, settings: WeighingSetti
     kept = 0 if evidence.from_fit is None else evidence.from_fit[rows]  # what a fit finds new never becomes routine
     alarm_score[rows] = kept + (alarm_score[rows] - kept) * left / whole
     return replace(evidence, alarm_score=alarm_score, by_channel=by_channel)
+
+
+def blame(evidence: Evidence, outlooks: Record, settings: WeighingSettings) -> Floats:
+    """Each channel's evidence (..., rows, channels), with its excess over a baseline. A change of mode is none."""
+    excess = outlooks["excess"].swapaxes(-1, -2)
+    if not (excess > 1).any():
+        return evidence.by_channel
+    own = evidence.by_channel * (outlooks["mode"].swapaxes(-1, -2) != CHANGING)
+    return np.where(
+        (excess > 1).any(-1, keepdims=True), own + settings.excess_blame * np.log1p(excess), evidence.by_channel
+    )
+
+
+def is_near_change(outlooks: Record, rows: int) -> Flags:
+    """The rows of a whole series that lie up to so many before a change of mode, or just after one."""
+    return maximum_filter1d((outlooks["mode"] == CHANGING).any(0), rows + 1, origin=-((rows + 1) // 2))
 
 
 def stands_out(shape: Floats, events_per_row: float, settings: WeighingSettings) -> Flags:
@@ -100,7 +120,8 @@ def weigh(
     """Scores (..., rows), from the detector's `ranking` and `shape` ratios and `OUTLOOK` records (..., channels, rows).
 
     A ratio is NaN while the detector warms up. The score then is too, unless there is a verdict. The shape alone
-    alarms only where it `is_news`, and needs more where the calendar is trusted.
+    alarms only where it `is_news`, and needs more where the calendar is trusted. A baseline alarms by itself. Where
+    it knows modes, it takes the verdict's place.
     """
     if evidence.takes_verdict is None:
         return to_alarm_scale(ranking, shape > 1)
@@ -119,8 +140,14 @@ def weigh(
         + settings.channel_cost * np.log(outlooks.shape[-2])
         + settings.budget_weight * np.log(DEFAULT_EVENTS_PER_ROW / events_per_row)
     )
-    by_verdict = verdict + shape_weight * support > line
+    mode = outlooks["mode"].max(-2)
+    by_verdict = (verdict + shape_weight * support > line) & (mode == 0)
     ranking = np.where(np.isnan(ranking) & ~np.isnan(verdict), size / settings.band_reaches, ranking)
     ranking[by_verdict] = np.maximum(ranking[by_verdict], size[by_verdict] ** settings.size_power)
-    by_shape = is_news & (shape > 1 + (settings.trusted_shape_ratio - 1) * trust)
-    return to_alarm_scale(ranking, by_verdict | by_shape)
+    by_shape = is_news & (shape > 1 + (settings.trusted_shape_ratio - 1) * np.maximum(trust, mode > 0))
+    excess = (outlooks["excess"] * evidence.takes_verdict).max(-2)
+    excess = excess * (events_per_row / DEFAULT_EVENTS_PER_ROW) ** settings.excess_budget_power
+    by_baseline, is_changing = excess > 1, mode == CHANGING
+    ranking[is_changing] = excess[is_changing] ** settings.excess_power
+    ranking[by_baseline] = np.fmax(ranking[by_baseline], excess[by_baseline] ** settings.excess_power)
+    return to_alarm_scale(ranking, by_verdict | (by_shape & ~is_changing) | by_baseline)

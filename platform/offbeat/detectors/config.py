@@ -10,6 +10,7 @@ from offbeat.alarms.tracker.settings import TrackerSettings
 from offbeat.alarms.weighing import WeighingSettings
 from offbeat.data.spans import parse_span
 from offbeat.errors import InputError
+from offbeat.evidence.baseline.settings import BaselineSettings
 from offbeat.evidence.expectation.settings import ExpectationSettings
 from offbeat.evidence.routine import RoutineSettings
 from offbeat.evidence.scaling import ScalingSettings
@@ -56,6 +57,7 @@ class DetectorConfig(BaseModel):
     drift: DriftSettings = DriftSettings()
     stream_threshold: ThresholdSettings = ThresholdSettings()
     expectation: ExpectationSettings = ExpectationSettings()
+    baseline: BaselineSettings = BaselineSettings()
     routine: RoutineSettings = RoutineSettings()
     weighing: WeighingSettings = WeighingSettings()
     tracker: TrackerSettings = TrackerSettings()

@@ -14,14 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW, Budget
-from offbeat.alarms.drift import lift_along
+from offbeat.alarms.drift import DriftSettings, lift_along
 from offbeat.alarms.events import Assessment, find_events
 from offbeat.alarms.rules import Rules
 from offbeat.alarms.scale import LEAST_LINE
 from offbeat.alarms.spot import Tail
-from offbeat.alarms.weighing import is_foreseen, stands_out, weigh, without_routine
+from offbeat.alarms.weighing import blame, is_foreseen, is_near_change, stands_out, weigh, without_routine
 from offbeat.compilation import Record
-from offbeat.data.arrays import Floats, Ints, Rows
+from offbeat.data.arrays import Flags, Floats, Ints, Rows
 from offbeat.data.frames import as_series
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import Series
@@ -30,9 +30,10 @@ from offbeat.data.storage import Location
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.estimator import Estimator
 from offbeat.detectors.folder import Manifest, digest, tensor_group, write_folder
-from offbeat.detectors.history import history_of, keep_history
+from offbeat.detectors.history import baseline_of, history_of, keep_baseline, keep_history
 from offbeat.detectors.training import Feed, Network, Observer, Trainer, seeded
 from offbeat.errors import InputError
+from offbeat.evidence.baseline.checker import Checker
 from offbeat.evidence.expectation.forecaster import Forecaster, Judge
 from offbeat.evidence.expectation.offline import learn_history, start_outlooks
 from offbeat.evidence.expectation.records import Outlook
@@ -169,7 +170,8 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         series = as_series(rows)
         self.require_rows(series.values, self.min_fit_rows, "fit")
         self.channel_count, self.channels = len(series.channels), series.channels if series.named else None
-        self.counters, self.fitted = series.counters, keep_history(series, self.config.expectation)
+        self.counters = series.counters
+        self.fitted = keep_history(series, self.config.expectation) | keep_baseline(series, self.config.baseline)
         vars(self).pop("_learned", None)
         self.prepare(series.values)
         return series.values
@@ -235,6 +237,16 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         adopt_after = None if wait is None else math.inf if wait == "never" else parse_span(wait)
         return Forecaster(self.config.expectation, adopt_after, self.judge())
 
+    @property
+    def checker(self) -> Checker:
+        return Checker(self.config.baseline, baseline_of(self.fitted), self.forecaster)
+
+    @property
+    def drift(self) -> DriftSettings:
+        """A detector without an alarm head has only its own evidence to keep an alarm up, so its line stays put."""
+        is_fixed = self.forecaster.adopt_after == math.inf and self.judge() is None
+        return self.config.drift.model_copy(update={"enabled": False}) if is_fixed else self.config.drift
+
     @cached_property
     def _learned(self) -> Record | None:
         return None if (history := self.history) is None else learn_history(self.forecaster, history)
@@ -245,21 +257,25 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
 
     def _assess(self, series: Series, evidence: Evidence, outlook: Outlook, clock: Record, rules: Rules) -> Assessment:
         config, events_per_row, has_head = self.config, rules.budget.per_row(series.step), self.judge() is not None
+        self.checker.follow_series(series, clock, outlook)
         if has_head:
             usual = routine_of_series(series, clock, outlook.records, evidence.by_channel.T, config.routine)
             evidence = without_routine(evidence, usual.T, config.weighing)
         line = max(self.alarm_line(evidence, events_per_row), LEAST_LINE)
         alarm_score, from_fit = evidence.alarm_score, evidence.from_fit
         if from_fit is not None:
-            lift = lift_along(from_fit, self.require_trained().floor, line, config.drift)
+            lift = lift_along(from_fit, self.require_trained().floor, line, self.drift)
             alarm_score = alarm_score - np.minimum(lift, from_fit)
         ranking, shape = evidence.ranking_score / line, alarm_score / line
         weighing, records = config.weighing, outlook.records
-        is_news = stands_out(shape, events_per_row, weighing) & ~is_foreseen(records, weighing) if has_head else True
+        is_news: Flags | bool = True
+        if has_head:
+            is_expected = is_foreseen(records, weighing) | is_near_change(records, config.baseline.settling_rows)
+            is_news = stands_out(shape, events_per_row, weighing) & ~is_expected
         scores = weigh(
             evidence, ranking, shape, records, has_head, events_per_row, weighing.shape_weight, weighing, is_news
         )
-        found = Assessment(scores, evidence.by_channel, series.values, outlook, [])
+        found = Assessment(scores, blame(evidence, records, weighing), series.values, outlook, [])
         return replace(found, events=find_events(series, clock, found, rules, config.tracker))
 
     # Storage.
@@ -298,9 +314,7 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
 
     def restore(self, manifest: Manifest, tensors: dict[str, Tensor]) -> Self:
         """The inverse of `export`, given a config with the same architecture."""
-        self.channel_count, self.channels, self.counters = manifest.channel_count, manifest.channels, manifest.counters
-        self.calibration, self.provenance = manifest.calibration, dict(manifest.provenance)
-        self.fitted = tensor_group(tensors, "fitted")
+        self.restore_fit(manifest, tensors)
         self.reset_network()
         try:
             for name, module in self.modules().items():
@@ -309,6 +323,13 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         except RuntimeError:
             raise InputError("The model's weights do not match its settings. Restore the original settings.") from None
         return self
+
+    def restore_fit(self, manifest: Manifest, tensors: dict[str, Tensor]) -> None:
+        """All but the weights."""
+        self.channel_count, self.channels, self.counters = manifest.channel_count, manifest.channels, manifest.counters
+        self.calibration, self.provenance = manifest.calibration, dict(manifest.provenance)
+        self.fitted = tensor_group(tensors, "fitted")
+        vars(self).pop("_learned", None)
 
     def require_trained(self) -> Tail:
         """The calibration, which only a trained detector has."""

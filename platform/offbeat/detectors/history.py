@@ -1,10 +1,14 @@
-"""The rows that `fit` keeps, as tensors of the model."""
+"""The rows that `fit` keeps, and the baseline that it learns, as tensors of the model."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from offbeat.data.series import Series
+from offbeat.detectors.folder import tensor_group
+from offbeat.evidence.baseline.fit import learn_baseline
+from offbeat.evidence.baseline.records import Baseline
+from offbeat.evidence.baseline.settings import BaselineSettings
 from offbeat.evidence.clock import DAY
 from offbeat.evidence.expectation.calendar import LAGS
 from offbeat.evidence.expectation.settings import ExpectationSettings
@@ -23,6 +27,16 @@ def keep_history(series: Series, settings: ExpectationSettings) -> dict[str, Ten
         )
         kept |= {"earlier_history": series.values[earlier], "history_times": readings}
     return {name: torch.from_numpy(np.array(part, order="C")) for name, part in kept.items()}
+
+
+def keep_baseline(series: Series, settings: BaselineSettings) -> dict[str, Tensor]:
+    arrays = learn_baseline(series, settings).to_arrays()
+    return {f"baseline.{name}": torch.from_numpy(array.copy()) for name, array in arrays.items()}
+
+
+def baseline_of(fitted: dict[str, Tensor]) -> Baseline | None:
+    arrays = {name: tensor.numpy() for name, tensor in tensor_group(fitted, "baseline").items()}
+    return Baseline.from_arrays(arrays) if arrays else None
 
 
 def history_of(fitted: dict[str, Tensor]) -> Series | None:

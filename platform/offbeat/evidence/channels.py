@@ -40,6 +40,7 @@ class ChannelWeightSettings(SettingsGroup):
         0.3, 0, 1, "An idle channel's weight: any blip is wholly new there, and would dominate."
     )
     skip_commands: bool = switch(True, "Whether 0/1 channels that outnumber the measurements go unscored.")
+    command_share: float = setting(0.02, 0, 1, "Only if one of them changes in this share of rows. Flags are steadier.")
     squared: bool = switch(False, "Combine the channels' squares, and take the root.")
 
 
@@ -101,9 +102,10 @@ def _scale(values: Floats, history: Floats | None, config: Preparation) -> tuple
 
 def _choose(scaled: Floats, is_varying: Flags, is_binary: Flags, known: int, config: Preparation) -> Channels:
     is_continuous = is_varying & ~is_binary
-    commands = are_commands(
-        np.count_nonzero(is_varying & is_binary), np.count_nonzero(is_continuous), config.channel_weights
-    )
+    binary = scaled[is_varying & is_binary]
+    changes = np.count_nonzero((binary[:, 1:] != binary[:, :-1]).any(0)) if len(binary) else 0
+    share = changes / scaled.shape[1]
+    commands = are_commands(len(binary), np.count_nonzero(is_continuous), share, config.channel_weights)
     columns = np.flatnonzero(is_continuous if commands else is_varying).tolist()
     scaled = scaled[columns] if len(columns) < len(scaled) else scaled
     now = scaled[:, known:]
@@ -125,9 +127,10 @@ def over_channels(curves: Floats, settings: ChannelWeightSettings) -> Floats:
     return blend_max_and_mean(curves, share, -2)
 
 
-def are_commands(binary_count: Any, continuous_count: Any, settings: ChannelWeightSettings) -> Any:
-    """Where 0/1 channels outnumber the measurements they are commands and modes, whose changes are no faults."""
-    return settings.skip_commands & (continuous_count > 0) & (binary_count > continuous_count)
+def are_commands(binary_count: Any, continuous_count: Any, changing_share: Any, settings: ChannelWeightSettings) -> Any:
+    """Busy 0/1 channels that outnumber the measurements are commands and modes, whose changes are no faults."""
+    are_many = (continuous_count > 0) & (binary_count > continuous_count)
+    return settings.skip_commands & are_many & (changing_share >= settings.command_share)
 
 
 def _take_out_glitches(values: Floats, settings: GlitchSettings) -> Glitches:

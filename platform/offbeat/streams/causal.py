@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from offbeat.alarms.drift import DriftSettings
 from offbeat.alarms.spot import Tail
 from offbeat.alarms.tracker.settings import TrackerSettings
 from offbeat.alarms.weighing import WeighingSettings
 from offbeat.data.series import Series
+from offbeat.evidence.baseline.checker import Checker
 from offbeat.evidence.expectation.forecaster import Forecaster
 from offbeat.evidence.pieces import Fields, Piece, States
 from offbeat.evidence.routine import RoutineSettings
@@ -65,6 +67,12 @@ class Streamable(Protocol):
 
     @property
     def forecaster(self) -> Forecaster: ...
+
+    @property
+    def checker(self) -> Checker: ...
+
+    @property
+    def drift(self) -> DriftSettings: ...
 
     def require_trained(self) -> Tail: ...
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from offbeat.alarms.events import Assessment, Event, follow_events, latest_of_each, turn_down
 from offbeat.alarms.rules import Rules
 from offbeat.alarms.tracker import state as tracker
-from offbeat.alarms.weighing import weigh, without_routine
+from offbeat.alarms.weighing import blame, weigh, without_routine
 from offbeat.compilation import Record
 from offbeat.data.arrays import Floats, without_infinities
 from offbeat.data.counters import new_counters, to_rates
-from offbeat.data.series import Series
 from offbeat.evidence.clock import advance_clocks
 from offbeat.evidence.expectation.forecaster import detach
 from offbeat.evidence.expectation.offline import learn_history
@@ -131,28 +130,23 @@ class Engine:
 
     def __init__(self, detector: Streamable, channels: int, rules: Rules) -> None:
         detector.require_trained()
-        self.causal, self.forecaster, self.channels, self.rules = (
-            detector.causal(),
-            detector.forecaster,
-            channels,
-            rules,
-        )
-        self.threshold = Threshold(self.causal.prior(channels), rules.budget, self.causal.config)
-        unstarted = {
+        self.causal, self.forecaster, self.checker = detector.causal(), detector.forecaster, detector.checker
+        self.channels, self.rules, self._history = channels, rules, detector.history
+        self.threshold = Threshold(self.causal.prior(channels), rules.budget, self.causal.config, detector.drift)
+        checks = self.checker.initial(channels)
+        self._unstarted = {
             **repair.initial(channels, self.causal.context),
             **tracker.initial(channels),
+            **checks,
             "counters": new_counters([""] * channels, counters=()),
         }
         learned = {**self.causal.initial(channels), **self.forecaster.initial(channels)}
         if self.forecaster.judge:
             learned["routine"] = np.zeros(channels, ROUTINE)
         self._of_channels = [*(learned.keys() - {"clock"}), "rows", "ages", "absent", "excursions"]
-        self._fresh = as_states({"seen": np.array(0), **self.threshold.initial(), **learned, **unstarted})
-        self.dtype = self._fresh.dtype
-        if detector.history is not None:
-            self._prime(detector.history)
-            for name, value in unstarted.items():
-                self._fresh[name] = value
+        self._of_all_channels = list(checks)
+        self._blank = as_states({"seen": np.array(0), **self.threshold.initial(), **learned, **self._unstarted})
+        self.dtype = self._blank.dtype
 
     def new_state(self, counters: Record | None = None) -> State:
         """`counters` says which channels are running totals. By default, each shows its kind by its values."""
@@ -180,6 +174,7 @@ class Engine:
         ]
         *parts, outlook = run_on_cores(jobs) if length > BLOCK_ROWS else [job() for job in jobs]
         evidence, has_head = self.causal.combine(states, piece, parts), self.forecaster.judge is not None
+        self.checker.follow(states, ticks, rates, outlook)
         if has_head:
             usual = routine_evidence(
                 states["routine"], ticks, outlook.records, evidence.by_channel.swapaxes(1, 2), config.routine
@@ -191,37 +186,54 @@ class Engine:
         scores = weigh(
             evidence, ranking, shape, records, has_head, events_per_row, weighing.live_shape_weight, weighing
         )
-        blame = evidence.by_channel.swapaxes(1, 2)
-        events, owners = follow_events(states, ticks, rates, outlook, scores, blame, self.rules, config.tracker)
+        by_channel = blame(evidence, records, weighing)
+        arrays = ticks, rates, outlook, scores, by_channel.swapaxes(1, 2)
+        events, owners = follow_events(states, *arrays, self.rules, config.tracker)
         turn_down(scores, owners <= 0)
         if counters["revised"].any():
             self._restart(states, counters["revised"])
-        return Step(scores, evidence.by_channel, rates, outlook, events)
+        return Step(scores, by_channel, rates, outlook, events)
 
     def dump(self, state: State) -> bytes:
         return snapshots.dump(state.view(self.dtype))
 
     def load(self, data: bytes, counters: Record | None = None) -> State:
         """`counters` is what the stream began with, for a snapshot from before that was recorded."""
-        state = self.new_state(counters)
-        snapshots.load(data, state.view(self.dtype), self.causal)
+        stored = snapshots.parse(data)
+        state = (
+            self._blank.view(np.uint8).copy() if snapshots.is_whole(stored, self._blank) else self.new_state(counters)
+        )
+        snapshots.load(stored, state.view(self.dtype), self.causal)
         return state
 
-    def _prime(self, history: Series) -> None:
-        """The calendar learns all of a history, and the detector its last rows."""
+    def open_events(self, state: State) -> set[int]:
+        """The numbers of the events that later rows can still change."""
+        return set(state.view(self.dtype)["events"]["number"].ravel().tolist()) - {0}
+
+    @cached_property
+    def _fresh(self) -> States:
+        """The state of a new stream. The calendar learns all of a history, and the detector its last rows."""
+        if (history := self._history) is None:
+            return self._blank
+        states = self._blank.view(np.uint8).copy().view(self.dtype)
         primed = min(self.causal.priming_rows, len(history.values)) // BLOCK_ROWS * BLOCK_ROWS
         boundary = len(history.values) - primed
         learned = learn_history(self.forecaster, history.head(boundary))
         for name in learned.dtype.names:
-            self._fresh[name] = learned[name]
+            states[name] = learned[name]
         seconds, utc_offsets = history.clock_readings(slice(boundary, None))
-        advance([Arrival(self, self._fresh.view(np.uint8), history.values[boundary:], seconds, utc_offsets)])
-        detach(self._fresh)
+        advance([Arrival(self, states.view(np.uint8), history.values[boundary:], seconds, utc_offsets)])
+        detach(states)
+        for name, value in self._unstarted.items():
+            states[name] = value
+        return states
 
     def _restart(self, states: States, is_revised: Any) -> None:
         """What a channel learned of totals says nothing of rates, nor the other way round."""
         streams, channels = np.nonzero(is_revised)
         for name in self._of_channels:
             states[name][streams, channels] = self._fresh[name][0, channels]
+        for name in self._of_all_channels:
+            states[name][streams] = self._blank[name]
         events = states["events"]
         events["adopted"] |= np.take_along_axis(is_revised, events["channel"], 1) & events["ongoing"]

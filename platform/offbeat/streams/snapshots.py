@@ -19,9 +19,18 @@ def dump(states: States) -> bytes:
     return safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in _leaves(states)})
 
 
-def load(data: bytes, states: States, causal: Causal) -> None:
+def parse(data: bytes) -> Fields:
+    return safetensors.numpy.load(data)
+
+
+def is_whole(stored: Fields, states: States) -> bool:
+    """Whether it has every field, so that nothing of a new stream's state would be left."""
+    return all(name in stored and stored[name].shape == value.shape for name, value in _leaves(states))
+
+
+def load(stored: Fields, states: States, causal: Causal) -> None:
     """Fill the state of a new stream."""
-    stored, fields = safetensors.numpy.load(data), dict(_leaves(states))
+    fields = dict(_leaves(states))
     kept = stored.keys() - DROPPED
     if all(name in fields and stored[name].shape == fields[name].shape for name in kept):
         for name in kept:

@@ -35,7 +35,6 @@ class ThresholdConfig(Protocol):
     """The groups of a config that a threshold reads."""
 
     spot: SpotSettings
-    drift: DriftSettings
     stream_threshold: ThresholdSettings
 
 
@@ -44,6 +43,7 @@ class Threshold:
     prior: Tail
     budget: Budget
     config: ThresholdConfig
+    drift: DriftSettings
 
     def calibrated(self, events_per_row: Any) -> Any:
         return np.maximum(self.prior.level(events_per_row), LEAST_LINE)
@@ -71,8 +71,8 @@ class Threshold:
             states["maxima"][ended] = remembered[:, -1]
             rates = np.broadcast_to(events_per_row, evidence.alarm_score.shape)[ended][:, piece.stops - 1]
             lines[ended] = self._fit(remembered.reshape(-1, REMEMBERED_BLOCKS), rates.ravel()).reshape(-1, blocks)
-            trailing = remembered[..., -self.config.drift.trailing_blocks :]
-            lifts[ended] = lift(trailing, self.prior.floor, lines[ended], self.config.drift)
+            trailing = remembered[..., -self.drift.trailing_blocks :]
+            lifts[ended] = lift(trailing, self.prior.floor, lines[ended], self.drift)
         line = piece.hold(states["line"], lines)
         return evidence.ranking_score / line, evidence.alarm_score / (line + piece.hold(states["lift"], lifts))
 

@@ -7,6 +7,7 @@ from offbeat.alarms.tracker.lifecycle import is_over, join_span, rows_since
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled
 from offbeat.data.arrays import Floats
+from offbeat.evidence.expectation.records import MISSING
 
 
 @compiled
@@ -53,10 +54,12 @@ def describe_alarm(
 def _belongs(event: Record, blame: float, alarm: Record, tick: Record, settings: Record) -> bool:
     """`blame` is what the alarm's channel has in the event so far."""
     is_open, span = not is_over(event, tick, settings), join_span(tick, settings)
+    if event.fault == MISSING:
+        return False
     if alarm.cusum < 0:
         return is_open or rows_since(event, tick) <= settings.echo_rows / 2
     if event.stuck:  # once the value moves again, a departure is news
-        return event.ongoing
+        return event.ongoing and blame >= settings.named_share * event.blame
     if event.sign == 0:
         return is_open or tick.elapsed - event.alarm.elapsed <= span
     is_together = tick.row - event.start.row <= settings.echo_rows or alarm.onset <= event.start.elapsed + span

@@ -1,5 +1,7 @@
 """Each channel's excursions from its expectation, whether or not they alarm."""
 
+import numpy as np
+
 from offbeat.alarms.tracker.state import ALLOWANCES
 from offbeat.compilation import Record, compiled
 
@@ -44,6 +46,11 @@ def _watch_jumps(channel: Record, outlook: Record, deviation: float, settings: R
 
 @compiled
 def watch(channel: Record, tick: Record, value: float, outlook: Record, settings: Record) -> None:
+    if np.isnan(value) and not channel.is_absent:
+        mark(channel.vanished, tick)
+    channel.is_absent = np.isnan(value)
+    if np.isnan(outlook.deviation):
+        return
     deviation = min(max(outlook.deviation, -LARGEST), LARGEST)
     _accumulate(channel, tick, deviation, settings)
     _watch_jumps(channel, outlook, deviation, settings)

@@ -1,11 +1,14 @@
 """The tracker's loop over streams and rows."""
 
+from typing import Any
+
 import numpy as np
 
-from offbeat.alarms.tracker import assignment, excursions, lifecycle
+from offbeat.alarms.tracker import assignment, excursions, lifecycle, sensors
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled, kernel
 from offbeat.data.arrays import Floats, Ints
+from offbeat.evidence.expectation.records import STUCK
 
 
 @compiled
@@ -19,6 +22,17 @@ def _report(event: Record, blames: Floats, rules: Record, found: Record, found_b
     for channel in range(len(blames)):
         found_blames[count, channel] = blames[channel]
     return count + 1
+
+
+@compiled
+def _make_room(events: Record, blames: Floats, rules: Record, found: Record, found_blames: Floats, count: int) -> Any:
+    """A slot for a new event, and the count of those found once its last one is reported."""
+    slot = assignment.free_slot(events)
+    event = events[slot]
+    event.touched, event.ongoing = event.touched or event.ongoing, False
+    count = _report(event, blames[slot], rules, found, found_blames, count)
+    blames[slot, :] = 0
+    return slot, count
 
 
 @compiled
@@ -62,17 +76,38 @@ def track(
     """Follow (streams, channels, rows). Each event that changed goes to `found`, and `found_by` counts them.
 
     `scales` holds origins and units (streams, channels, 2). Each alarm's event number goes to `owners`, negated if the
-    rules do not admit the event so far, or if the row has a timestamp and lies after the event's end so far.
+    rules do not admit the event so far, or if the row has a timestamp and lies after the event's end so far. The
+    `scores` of rows with a stuck or missing sensor are raised.
     """
     settings, rules, alarm, row_blames, count = records[0], rule_records[0], alarms[0], found_blames[-1], 0
     for stream in range(len(counts)):
         events, channels, blames = all_events[stream], all_channels[stream], all_blames[stream]
         for row in range(values.shape[2]):
             tick, score, slot, alarm.channel = ticks[stream, row], scores[stream, row], -1, -1
+            has_values, sensor_event = False, 0
             for index in range(len(channels)):
-                outlook = outlooks[stream, index, row]
-                if not np.isnan(outlook.deviation):
-                    excursions.watch(channels[index], tick, values[stream, index, row], outlook, settings)
+                value, outlook = values[stream, index, row], outlooks[stream, index, row]
+                excursions.watch(channels[index], tick, value, outlook, settings)
+                has_values |= not np.isnan(value)
+                if outlook.fault < STUCK:
+                    continue
+                onset = sensors.onset_of(channels[index], outlook.fault)
+                own = sensors.owner(events, blames[:, index], index, onset, outlook.fault, tick, settings)
+                if own < 0:
+                    own, count = _make_room(events, blames, rules, found, found_blames, count)
+                    counts[stream] += 1
+                    events[own].number = counts[stream]
+                    sensors.begin(events[own], index, onset)
+                    assignment.keep_start_apart(events, events[own], tick)
+                event, blames[own, index] = events[own], sensors.BLAME
+                value = value if outlook.fault != STUCK else channels[index].raw
+                sensors.extend(
+                    event, outlook.fault, tick, value, _expected(outlook, scales[stream, index], value), settings
+                )
+                lifecycle.admit(event, rules)
+                sensor_event = event.number if event.admitted else sensor_event
+            if sensor_event:
+                scores[stream, row], owners[stream, row] = settings.sensor_score, sensor_event
             if score > 1:
                 seen, sizes = values[stream, :, row], evidence[stream, :, row]
                 assignment.describe_alarm(alarm, row_blames, channels, events, tick, seen, sizes, settings)
@@ -85,7 +120,10 @@ def track(
                     continue
                 outlook = outlooks[stream, event.channel, row]
                 if not lifecycle.is_over(event, tick, settings):
-                    if not np.isnan(outlook.deviation):
+                    if event.fault >= STUCK:
+                        has_ended = event.ongoing and has_values and event.end.row < tick.row
+                        event.touched, event.ongoing = event.touched or has_ended, event.ongoing and not has_ended
+                    elif not np.isnan(outlook.deviation):
                         lifecycle.follow(event, channels[event.channel], tick, outlook, settings)
                     continue
                 event.touched, event.ongoing = event.touched or event.ongoing, False
@@ -98,22 +136,23 @@ def track(
                 event = events[slot]
                 lifecycle.extend(event, channels[alarm.channel], alarm, tick, is_offline, settings)
             else:
-                slot = assignment.free_slot(events)
-                event = events[slot]
-                event.touched, event.ongoing = event.touched or event.ongoing, False
-                count = _report(event, blames[slot], rules, found, found_blames, count)
+                slot, count = _make_room(events, blames, rules, found, found_blames, count)
                 counts[stream] += 1
-                event.number, blames[slot, :] = counts[stream], 0
+                event = events[slot]
+                event.number = counts[stream]
                 lifecycle.begin(event, channels[alarm.channel], alarm, tick, settings)
                 assignment.keep_start_apart(events, event, tick)
             _note_alarm(event, blames[slot], row_blames, tick)
             value = values[stream, event.channel, row]
             if not np.isnan(value):
-                expected = _expected(outlooks[stream, event.channel, row], scales[stream, event.channel], value)
-                lifecycle.consider_peak(event, tick, score, value, expected, rules)
+                outlook = outlooks[stream, event.channel, row]
+                expected = _expected(outlook, scales[stream, event.channel], value)
+                lifecycle.consider_peak(event, tick, score, value, expected, outlook.fault, rules)
             lifecycle.admit(event, rules)
             is_wanted = event.admitted and (event.end.row == tick.row or not tick.timed)
-            owners[stream, row] = event.number if is_wanted else -event.number
+            if is_wanted or not sensor_event:
+                owners[stream, row] = event.number if is_wanted else -event.number
+                scores[stream, row] = max(score, scores[stream, row])
         for slot in range(SLOTS):
             count = _report(events[slot], blames[slot], rules, found, found_blames, count)
         found_by[stream] = count

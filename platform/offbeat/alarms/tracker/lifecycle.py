@@ -5,6 +5,7 @@ import numpy as np
 from offbeat.alarms.tracker.excursions import LARGEST, cusum_of, forget, is_stuck, mark
 from offbeat.alarms.tracker.state import ALLOWANCES
 from offbeat.compilation import Record, compiled
+from offbeat.evidence.expectation.records import RELATION, STUCK
 
 
 @compiled
@@ -43,7 +44,7 @@ def _locate(event: Record, channel: Record, index: int, tick: Record) -> None:
 
 @compiled
 def begin(event: Record, channel: Record, alarm: Record, tick: Record, settings: Record) -> None:
-    event.channel, event.rank = alarm.channel, -1
+    event.channel, event.rank, event.fault = alarm.channel, -1, 0
     event.irregular = event.adopted = event.admitted = False
     event.blame = event.score = event.sign = event.base = event.shortfall = event.level = event.jump = 0.0
     mark(event.start, tick)
@@ -138,11 +139,14 @@ def _is_wanted(difference: float, rules: Record) -> bool:
 
 
 @compiled
-def consider_peak(event: Record, tick: Record, score: float, seen: float, expected: float, rules: Record) -> None:
+def consider_peak(
+    event: Record, tick: Record, score: float, seen: float, expected: float, fault: int, rules: Record
+) -> None:
     is_wanted, is_away = _is_wanted(seen - expected, rules), event.sign * (seen - expected) > 0
     rank = (event.end.row == tick.row) * (1 + is_away + 2 * is_wanted)
     if rank > event.rank or (rank == event.rank and score > event.score):
         event.rank, event.score, event.seen, event.expected = rank, score, seen, expected
+        event.fault = RELATION if fault == RELATION else 0
         mark(event.peak, tick)
 
 
@@ -151,4 +155,5 @@ def admit(event: Record, rules: Record) -> None:
     """Once admitted, an event stays so: whoever heard of it must hear of its end."""
     span = event.end.elapsed - event.start.elapsed + event.step
     is_long = span >= rules.min_seconds - event.step / 2 and span / event.step >= rules.min_rows - 0.5
-    event.admitted |= is_long and _is_wanted(event.seen - event.expected, rules)
+    # A faulty sensor has no direction or size, and hides those of anything else.
+    event.admitted |= is_long and (event.fault >= STUCK or _is_wanted(event.seen - event.expected, rules))

@@ -26,5 +26,6 @@ class TrackerSettings(SettingsGroup):
     named_share: float = setting(0.3, 0, 1, "A channel is named if it has this share of the first one's blame.")
     blame_floor: float = setting(0.5, 0, 1e6, "Added to a channel's evidence in its blame.")
     blame_power: float = setting(0.5, 0, 4, "Blame grows with this power of the deviation.")
+    sensor_score: float = setting(2.0, 1.001, 1e6, "The score of a stuck or missing sensor that a baseline finds.")
     major: float = setting(2.0, 1, 1e6, "The score from which an event is major.")
     critical: float = setting(4.0, 1, 1e6, "The score from which it is critical.")

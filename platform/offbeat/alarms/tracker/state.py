@@ -26,6 +26,8 @@ CHANNEL = np.dtype(
         ("flat", "i8"),  # rows since the value changed
         ("longest_flat", "i8"),
         ("changed", MOMENT),
+        ("is_absent", "?"),
+        ("vanished", MOMENT),  # the first row without a value
     ],
     align=True,
 )
@@ -52,6 +54,7 @@ EVENT = np.dtype(
         ("jump", "f8"),  # at its onset
         ("shortfall", "f8"),
         ("irregular", "?"),
+        ("fault", "i8"),  # what a baseline names at the peak
         ("stuck", "?"),
         ("adopted", "?"),
         ("ongoing", "?"),

@@ -26,6 +26,8 @@ NETWORK_BATCH = 64
 
 ZERO, ONE, OTHER = 1, 2, 4
 """Bits for the kinds of value that a channel has had."""
+PRIOR_SWITCHES = 2
+"""A young stream has not had the time to show that its 0/1 channels are steady."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class CausalDada:
 
     def initial(self, channels: int) -> Fields:
         each = (channels, 1)
-        return {**live_state.initial(channels), "network": np.zeros(each), "kinds": np.zeros(each, np.uint8)}
+        commands = {"kinds": np.zeros(each, np.uint8), "switches": np.zeros((channels, 2), np.int64)}
+        return {**live_state.initial(channels), "network": np.zeros(each), **commands}
 
     def prior(self, channels: int) -> Tail:
         tail = self.config.live_prior.tail if self._is_used.any() else self.calibration
@@ -118,4 +121,9 @@ def _commands(states: States, piece: Piece, settings: ChannelWeightSettings) -> 
     states["kinds"] = kinds[..., -1:]
     is_continuous = (kinds & OTHER) > 0
     is_binary = kinds == (ZERO | ONE)
-    return ~is_continuous & are_commands(is_binary.sum(1, keepdims=True), is_continuous.sum(1, keepdims=True), settings)
+    has_switched = (is_binary & (values != piece.rows[..., -piece.length - 1 : -1])).any(1, keepdims=True)
+    counts = states["switches"][..., None] + np.stack([has_switched, np.ones_like(has_switched)], 2).cumsum(3)
+    states["switches"] = counts[..., -1]
+    share = (counts[:, :, 0] + PRIOR_SWITCHES) / counts[:, :, 1]
+    numbers = is_binary.sum(1, keepdims=True), is_continuous.sum(1, keepdims=True)
+    return ~is_continuous & are_commands(*numbers, share, settings)

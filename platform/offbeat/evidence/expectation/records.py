@@ -8,6 +8,10 @@ from offbeat.compilation import Record
 from offbeat.data.arrays import Floats
 
 PERIOD_STEPS = 64
+RELATION, STUCK, MISSING = 1, 2, 3
+"""Faults that a baseline can name. The last two are the sensor's own."""
+SETTLED, CHANGING = 1, 2
+"""Whether a machine with modes has changed its mode lately."""
 OUTLOOK = np.dtype(
     [
         ("expected", "f4"),  # NaN for a stream's first rows
@@ -15,12 +19,15 @@ OUTLOOK = np.dtype(
         ("above", "f4"),
         ("deviation", "f4"),  # -1 and 1 are the band's edges; NaN if the row is missing
         ("verdict", "f4"),  # the alarm head's logit; NaN without a head, or while it warms up
+        ("excess", "f4"),  # the deviation from a baseline over its limit
         ("period", "u2"),  # in 64ths of a step
         ("shift", "i2"),  # of the calendar, in buckets
         ("days", "u1"),  # how many earlier days, with real timestamps, the calendar refers to
         ("unprecedented", "?"),  # whether it lies far beyond all that the calendar holds for this time
         ("was_negative", "?"),
         ("adopted", "?"),  # whether a new level became normal at this row
+        ("fault", "u1"),  # 0 if there is none
+        ("mode", "u1"),  # 0 without modes
     ],
     align=True,
 )
@@ -54,6 +61,15 @@ class Outlook:
     records: Record
     origin: Floats
     unit: Floats
+
+    @property
+    def scales(self) -> Floats:
+        """(..., channels, 2): origins and units."""
+        return np.concatenate([self.origin, self.unit], -1)
+
+    def as_piece(self, span: slice) -> "Outlook":
+        """A view of these rows of a whole series, as those of one stream."""
+        return Outlook(self.records[None, :, span], self.origin[None], self.unit[None])
 
     def band(self) -> Floats:
         """(3, ..., channels, rows): the expected value, and the lower and upper edge of the band."""

@@ -1,0 +1,56 @@
+"""One channel's deviations from a baseline: when they alarm, and when they replace the expectation."""
+
+import numpy as np
+
+from offbeat.compilation import Record, compiled
+from offbeat.data.arrays import Floats
+from offbeat.evidence.baseline.records import SPANS
+from offbeat.evidence.rings import clip
+
+LARGEST = 1e15
+
+
+@compiled
+def excess_of(check: Record, deviation: float, limits: Floats, settings: Record) -> float:
+    """Take in a deviation, and give the largest of its averages over their limits."""
+    check.averages[0], excess = deviation, 0.0
+    for span in range(1, len(SPANS)):
+        check.averages[span] += (clip(deviation, settings.largest_deviation) - check.averages[span]) / SPANS[span]
+    for span in range(len(SPANS)):
+        # A slow average counts only while recent rows bear it out, so that an alarm ends with its cause.
+        average = check.averages[span]
+        recent = abs(average) if span == 0 else 2 * np.sign(average) * check.averages[1]
+        excess = max(excess, min(abs(average), recent) / limits[span])
+    return min(excess, LARGEST)
+
+
+@compiled
+def follow_departure(check: Record, tick: Record, excess: float, residual: float, settings: Record) -> None:
+    """A channel is away from near its limit until it is half that."""
+    check.away = excess > settings.away_share / (1 + check.away)
+    if not check.away:
+        check.away_rows = 0
+    elif check.away_rows or excess > 1:
+        check.away_since = check.away_since if check.away_rows else tick.elapsed
+        check.away_rows += 1
+        check.residual += (residual - check.residual) / min(check.away_rows, SPANS[-1])
+
+
+@compiled
+def has_lasted(check: Record, tick: Record, patience: Record) -> bool:
+    """Whether it has been away for long enough to become normal. `patience` gives rows, seconds or both."""
+    is_long = check.away_rows >= patience.rows and tick.elapsed - check.away_since >= patience.seconds
+    return check.away_rows > 0 and is_long
+
+
+@compiled
+def forget(check: Record) -> None:
+    check.averages[:], check.away, check.away_rows = 0.0, False, 0
+
+
+@compiled
+def overrule(outlook: Record, expected: float, reach: float, deviation: float) -> None:
+    """The expected value and the band's reach are in the outlook's units, and the deviation in bands."""
+    outlook.expected = clip(expected, LARGEST)
+    outlook.deviation = deviation if np.isnan(deviation) else clip(deviation, LARGEST)
+    outlook.below = outlook.above = min(reach, LARGEST)

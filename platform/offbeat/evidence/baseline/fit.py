@@ -1,0 +1,140 @@
+"""Learn a baseline from a healthy history."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.signal import lfilter
+
+from offbeat.compilation import Record, kernel
+from offbeat.data.arrays import Floats, Ints, runs
+from offbeat.data.series import Series
+from offbeat.evidence.baseline.clusters import describe, divide
+from offbeat.evidence.baseline.conditional import explain
+from offbeat.evidence.baseline.modes import Modes, find_modes
+from offbeat.evidence.baseline.records import ROW, SENSOR, SPANS, Baseline
+from offbeat.evidence.baseline.settings import BaselineSettings
+
+MOST_POINTS = 2**22
+"""A longer history is thinned to stretches of `STRETCH_ROWS`, evenly spread, so that no early mode is forgotten."""
+STRETCH_ROWS = 256
+LARGEST = 1e6
+"""In units of noise. A glitch beyond it would leave no precision for the other rows."""
+
+
+def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
+    """Rows without any value, such as those of a labelled incident, are passed over."""
+    history = history.take(np.flatnonzero(~np.isnan(history.values).all(1)))
+    every = -(-history.values.size // MOST_POINTS)
+    history = history.take(np.flatnonzero(np.arange(len(history.values)) // STRETCH_ROWS % every == 0))
+    sensors = np.zeros(len(history.channels), SENSOR)
+    sensors["origin"], sensors["unit"] = np.transpose([_origin_and_noise(channel) for channel in history.values.T])
+    values = ((history.values - sensors["origin"]) / sensors["unit"]).clip(-LARGEST, LARGEST)
+    held = _held(values)
+    local_seconds = None if history.seconds is None else np.nansum(history.clock_readings(slice(None)), 0)
+    modes = find_modes(held, local_seconds, settings)
+
+    drift = _healthy_drift(sensors, values, held, modes, settings)
+    baseline = _mixture(sensors, values, held, drift, settings)
+    labels, residuals, errors = _explain_all(baseline, values, settings)
+    sensors["limits"] = [_limits(deviations, settings) for deviations in (residuals / errors).T]
+    sensors["band"], sensors["jump"] = sensors["limits"][:, -2].clip(3), modes.least_jump
+    sensors["leads"] = baseline.has_modes | (held.std(0) < settings.steady_spread)
+    sensors["related"] = (len(sensors) > 1) & (np.nan_to_num(residuals).var(0) < held.var(0) / 4)
+    for index, channel in enumerate(history.values.T):
+        starts, stops = runs(np.isnan(channel))
+        sensors["longest_gap"][index] = (stops - starts).max(initial=0)
+        baseline.clusters["longest_flat"][:, index] = _longest_flats(channel, labels, len(baseline.clusters))
+    return baseline
+
+
+def _origin_and_noise(channel: Floats) -> tuple[float, float]:
+    """The noise comes from steps between rows, without the largest, which are spikes and changes of mode."""
+    channel = channel[~np.isnan(channel)]
+    if len(channel) < 2:
+        return 0.0, np.nan
+    origin, steps = float(np.median(channel)), np.sort(np.abs(np.diff(channel)))
+    if not steps[-1]:
+        return origin, 1e-3 * abs(origin) or 1e-9
+    # Noise under a reading's resolution is unseen. A flag has two values only, and its step is no noise.
+    resolution = steps[steps.searchsorted(0, "right")]
+    is_flag = ((channel == channel.min()) | (channel == channel.max())).all()
+    return origin, max(steps[: int(0.95 * len(steps)) + 1].mean(), resolution * (0.02 if is_flag else 0.5))
+
+
+def _held(values: Floats) -> Floats:
+    """Each missing value is the one before it, or else the origin."""
+    latest = np.maximum.accumulate(np.arange(len(values))[:, None] * ~np.isnan(values))
+    return np.nan_to_num(np.take_along_axis(values, latest, 0))
+
+
+def _mixture(sensors: Record, values: Floats, held: Floats, drift: Floats, settings: BaselineSettings) -> Baseline:
+    """Clusters are described again with the rows that scoring gives them."""
+    first = Baseline(sensors, *describe(values, divide(held / np.hypot(1, drift), settings), drift, settings))
+    clusters, precisions = describe(values, _explain_all(first, values, settings)[0], drift, settings)
+    return replace(first, clusters=clusters, precisions=precisions)
+
+
+def _healthy_drift(sensors: Record, values: Floats, held: Floats, modes: Modes, settings: BaselineSettings) -> Floats:
+    """The spread that each channel needs beyond its noise, judged on each half of the history held back."""
+    halves, none, shifts = np.array_split(np.arange(len(values)), 2), np.zeros(len(sensors)), []
+    for known, later in (halves, halves[::-1]):
+        other = _mixture(sensors, values[known], held[known], none, settings)
+        _, residuals, errors = _explain_all(other, values[later], settings)
+        is_known_mode = ~(np.abs(residuals) > modes.usual_jump / 4).any(1)
+        for block in np.array_split(np.arange(len(later)), settings.drift_blocks // 2):
+            rows = block[is_known_mode[block]]
+            if 2 * len(rows) > len(block):
+                shifts.append(np.abs(_medians(residuals[rows])) - settings.drift_margin * _medians(errors[rows]))
+    return settings.drift_factor * np.sqrt(np.square(np.clip(shifts, 0, None)).mean(0)) if shifts else none
+
+
+def _medians(values: Floats) -> Floats:
+    """Of each column; 0 for an empty one."""
+    middles = np.count_nonzero(~np.isnan(values), 0) // 2
+    return np.nan_to_num(np.sort(values, 0)[middles, np.arange(values.shape[1])])
+
+
+def _limits(deviations: Floats, settings: BaselineSettings) -> Floats:
+    """For each span, above the second highest block of the history, so that one glitch does not set it."""
+    deviations = np.append(deviations[~np.isnan(deviations)], np.zeros(2 * int(SPANS[-1])))
+    bounded = deviations.clip(-settings.largest_deviation, settings.largest_deviation)
+    averages = [deviations, *(lfilter([1 / span], [1, 1 / span - 1], bounded) for span in SPANS[1:])]
+    maxima = np.maximum.reduceat(np.abs(averages), np.arange(0, len(deviations), int(SPANS[-1])), 1)
+    least = np.maximum(settings.row_limit / SPANS ** (1 / 3), settings.lasting_limit)
+    return np.maximum(settings.record_margin * np.sort(maxima)[:, -2], least)
+
+
+def _longest_flats(channel: Floats, labels: Ints, clusters: int) -> Floats:
+    """In each cluster, the longest run of one value that any of its rows is part of."""
+    is_present = ~np.isnan(channel)
+    run = np.cumsum(np.diff(channel[is_present], prepend=np.nan) != 0)
+    lengths, longest = np.bincount(run)[run].astype(float), np.zeros(clusters)
+    # A run that fills much of a cluster has no known end.
+    lengths[lengths > np.bincount(labels[is_present], minlength=clusters)[labels[is_present]] / 20] = np.inf
+    np.maximum.at(longest, labels[is_present], np.where(np.bincount(run)[run] > 3, lengths, 3))
+    return np.where(longest > 0, longest, np.inf)
+
+
+def _explain_all(baseline: Baseline, values: Floats, settings: BaselineSettings) -> tuple[Ints, Floats, Floats]:
+    """Each row's cluster, and each value's residual and the spread of that."""
+    found = np.empty(len(values), np.int64), np.empty(values.shape), np.empty(values.shape)
+    rows = np.zeros(values.shape[1], ROW)
+    _explain_rows(values, baseline.clusters, baseline.precisions, settings.extrapolation, rows, *found)
+    return found
+
+
+@kernel
+def _explain_rows(
+    values: Floats,
+    clusters: Record,
+    precisions: Floats,
+    extrapolation: float,
+    rows: Record,
+    labels: Ints,
+    residuals: Floats,
+    errors: Floats,
+) -> None:
+    for row in range(len(values)):
+        labels[row] = explain(rows, values[row], clusters, precisions, extrapolation)
+        for channel in range(len(rows)):
+            residuals[row, channel], errors[row, channel] = rows[channel].residual, rows[channel].error

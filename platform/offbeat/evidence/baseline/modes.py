@@ -1,0 +1,68 @@
+"""Whether a history is that of a machine that is switched between modes, such as speeds and stops."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from offbeat.data.arrays import Floats, Ints, runs
+from offbeat.evidence.baseline.settings import BaselineSettings
+from offbeat.evidence.clock import DAY
+
+SAME_TIME = 900.0
+"""Seconds within which changes on different days are at the same time."""
+SCHEDULE_DAYS = 7
+
+
+class Modes(NamedTuple):
+    """For each channel; infinite where modes do not move it."""
+
+    least_jump: Floats
+    usual_jump: Floats
+
+
+def find_modes(values: Floats, local_seconds: Floats | None, settings: BaselineSettings) -> Modes:
+    """For (rows, channels) without NaN, in units of noise.
+
+    Changes on a schedule are left to the calendar, which can miss them. So are the levels of one channel without
+    timestamps, which may be the shape of a signal.
+    """
+    width, none = settings.jump_rows, Modes(*np.full((2, values.shape[1]), np.inf))
+    is_varying = np.ptp(values, axis=0) > 0
+    if len(values) < 8 * width:
+        return none
+    medians = np.stack([median_filter(channel, width + 1, mode="nearest") for channel in values.T], 1)
+    moves = np.abs(medians[width:] - medians[:-width])
+    least = settings.jump_size * np.maximum(np.median(moves, 0), 0.5)
+    is_jump = moves > least
+    needed = max(settings.jump_channels * is_varying.sum(), 1 + (local_seconds is None))
+    starts, stops = runs(is_jump.sum(1) >= needed, width)
+    if not len(starts):
+        return none
+    changes = (starts + stops + width) // 2
+    sizes = np.maximum.reduceat(moves, np.stack([starts, stops.clip(max=len(moves) - 1)], 1).ravel())[::2]
+    is_moved = (sizes > least).mean(0) >= 1 / 3
+    if not is_moved.any() or np.median(_explained(values[:, is_moved], changes)) < settings.mode_share:
+        return none
+    if local_seconds is not None and _are_scheduled(local_seconds, changes, settings):
+        return none
+    return Modes(np.where(is_moved, least, np.inf), np.where(is_moved, np.median(sizes, 0).clip(least), np.inf))
+
+
+def _explained(values: Floats, changes: Ints) -> Floats:
+    """The share of each channel's variance that lies between the stretches."""
+    firsts = np.append(0, changes)
+    counts = np.diff(firsts, append=len(values))[:, None]
+    offsets = values - values.mean(0)
+    return (np.add.reduceat(offsets, firsts) ** 2 / counts).sum(0) / np.square(offsets).sum(0)
+
+
+def _are_scheduled(seconds: Floats, changes: Ints, settings: BaselineSettings) -> bool:
+    """Whether all changes but those of one incident come at the same time on many days."""
+    days = (seconds[-1] - seconds[0]) / DAY
+    times = np.sort(seconds[changes] % DAY)
+    around = np.concatenate([times - DAY, times, times + DAY])
+    alike = around.searchsorted(times + SAME_TIME, "right") - around.searchsorted(times - SAME_TIME)
+    # Frequent changes meet by chance.
+    is_scheduled = alike >= max(settings.schedule_share * days, 4 * len(times) * 2 * SAME_TIME / DAY)
+    return bool(round(days) >= SCHEDULE_DAYS and is_scheduled.any() and np.count_nonzero(~is_scheduled) <= 2)
