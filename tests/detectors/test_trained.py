@@ -7,6 +7,7 @@ import torch
 import offbeat
 from offbeat.detectors.anomaly_transformer import discrepancy
 from offbeat.detectors.maf_lstm import ForecastSettings, scales_for
+from offbeat.detectors.registry import rebuild
 from samples import sines
 
 
@@ -31,6 +32,19 @@ def test_batched_inversion_equals_one_window_at_a_time_and_lowers_the_residual()
         together, torch.cat([network.invert(window[None]) for window in windows]), atol=1e-4, rtol=0
     )
     assert (together - windows).abs().mean() < (network.generator(network.start[None]) - windows).abs().mean()
+
+
+def test_a_second_descent_helps_some_windows_and_harms_none():
+    detector = offbeat.create("mad-gan", "debug").fit(sines(200))
+    windows = torch.from_numpy(sines(800)).float().view(50, 16, 3)
+    once, twice = (
+        (rebuild(*detector.export(), inversion={"retry_above": limit}).network.cpu().invert(windows) - windows)
+        .abs()
+        .mean((1, 2))
+        for limit in (0, 0.01)
+    )
+    assert (twice <= once).all()
+    assert (twice < once).any()
 
 
 def test_inversion_keeps_cudnn_on_and_its_lstm_in_the_mode_that_cudnn_can_differentiate():

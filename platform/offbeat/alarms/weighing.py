@@ -24,6 +24,7 @@ class WeighingSettings(SettingsGroup):
     shape_ratio_low: float = setting(0.3, 0.001, 1, "A lower shape ratio counts as this, which adds nothing.")
     shape_ratio_high: float = setting(3.0, 1, 1000, "A higher one counts as this.")
     channel_cost: float = setting(0.5, 0, 100, "Taken from a verdict, times the logarithm of the number of channels.")
+    untrusted_channel_cost: float = setting(4.5, 0, 100, "And this more, while the calendar is not trusted.")
     budget_weight: float = setting(1.0, 0, 100, "A tighter budget takes this from a verdict, times its logarithm.")
     trusted_days_low: float = setting(2.0, 0, 9, "The calendar is trusted once it refers to more days than this.")
     trusted_days_high: float = setting(5.0, 0, 9, "And in full from this many.")
@@ -32,6 +33,7 @@ class WeighingSettings(SettingsGroup):
     ordinary_peak: int = setting(4, 1, 1000, "Offline, a series' peak of this rank is an ordinary one.")
     ordinary_margin: float = setting(2.0, 0, 1000, "The shape alone must reach this many times that peak.")
     certain_shape_ratio: float = setting(2.3, 1, 1e6, "Or this ratio.")
+    certain_power: float = setting(0.25, 0, 10, "Its excess over 1 falls by this power of the number of channels.")
     budget_share: float = setting(0.5, 0, 1000, "Or be among as many peaks as this share of the budget allows, or one.")
     tie_share: float = setting(0.75, 0, 0.999, "Or reach this share of the lowest of those.")
     peak_rows: int = setting(32, 1, 100_000, "Peaks within this many rows count as one.")
@@ -44,7 +46,7 @@ class WeighingSettings(SettingsGroup):
     band_reaches: float = setting(2.0, 0.01, 1e6, "...the row's deviation over this many bands.")
     size_power: float = setting(0.7, 0, 2, "A verdict's alarm scores at least its deviation in bands, to this power.")
     excess_budget_power: float = setting(0.05, 0, 1, "A baseline's limits grow by this power of a tighter budget.")
-    excess_power: float = setting(0.5, 0, 2, "A baseline's alarm scores at least its excess over them, to this power.")
+    excess_power: float = setting(0.1, 0, 2, "A baseline's alarm scores at least its excess over them, to this power.")
     excess_blame: float = setting(4.0, 0, 1000, "The logarithm of 1 + that excess adds this to a channel's evidence.")
     max_share: float = setting(0.25, 0, 1, "The strongest channel's share when routine evidence is taken away.")
 
@@ -76,7 +78,7 @@ def is_near_change(outlooks: Record, rows: int) -> Flags:
     return maximum_filter1d((outlooks["mode"] == CHANGING).any(0), rows + 1, origin=-((rows + 1) // 2))
 
 
-def stands_out(shape: Floats, events_per_row: float, settings: WeighingSettings) -> Flags:
+def stands_out(shape: Floats, channels: int, events_per_row: float, settings: WeighingSettings) -> Flags:
     """The runs of a whole series' shape ratio that are clear of its ordinary peaks, or among its strongest.
 
     Real series have more small oddities than generated ones. No incident, however large, makes another ordinary.
@@ -94,7 +96,8 @@ def stands_out(shape: Floats, events_per_row: float, settings: WeighingSettings)
         settings.ordinary_margin * peaks[settings.ordinary_peak - 1],
         settings.tie_share * peaks[allowed - 1],
     )
-    return heights > min(clear, strongest, settings.certain_shape_ratio)
+    certain = 1 + (settings.certain_shape_ratio - 1) / max(channels, 1) ** settings.certain_power
+    return heights > min(clear, strongest, certain)
 
 
 def is_foreseen(outlooks: Record, settings: WeighingSettings) -> Flags:
@@ -137,7 +140,7 @@ def weigh(
     )
     line = (
         settings.untrusted_cost * (1 - trust)
-        + settings.channel_cost * np.log(outlooks.shape[-2])
+        + (settings.channel_cost + settings.untrusted_channel_cost * (1 - trust)) * np.log(outlooks.shape[-2])
         + settings.budget_weight * np.log(DEFAULT_EVENTS_PER_ROW / events_per_row)
     )
     mode = outlooks["mode"].max(-2)

@@ -27,6 +27,9 @@ class InversionSettings(SettingsGroup):
         0.25, 1e-6, 100, "Rounds the corner of |x|, over which a fixed step would hop back and forth."
     )
     momentum: float = setting(0.5, 0, 0.99, "The share of each step that carries into the next.")
+    retry_above: float = setting(
+        0.5, 0, 100, "A window whose mean residual stays above this is tried again from the opposite start; 0 is off."
+    )
 
 
 class MadGanConfig(WindowConfig):
@@ -38,6 +41,7 @@ class MadGanConfig(WindowConfig):
             "latent": 15,
             "inversion_steps": 50,
             "inversion.distance": "l1",
+            "inversion.retry_above": 0,
             "smoothing": 1,
             **PLAIN,
         },
@@ -112,8 +116,17 @@ class MadGanNetwork(WindowNetwork):
 
     def invert(self, windows: Tensor) -> Tensor:
         """The generated windows nearest to these, found for the whole batch at once."""
+        nearest = self._descend(windows, self.start)
+        # A normal window in opposite phase to the start sits on a saddle, and would be a false positive.
+        residual, limit = _mean_residual(nearest, windows), self.config.inversion.retry_above
+        if limit and (stuck := residual.flatten() > limit).any():
+            again = self._descend(windows[stuck], -self.start)
+            nearest[stuck] = again.where(_mean_residual(again, windows[stuck]) < residual[stuck], nearest[stuck])
+        return nearest
+
+    def _descend(self, windows: Tensor, start: Tensor) -> Tensor:
         with torch.inference_mode(False), torch.enable_grad():
-            windows, latent = windows.clone(), self.start.expand(len(windows), -1, -1).clone()
+            windows, latent = windows.clone(), start.expand(len(windows), -1, -1).clone()
             velocity, settings = torch.zeros_like(latent), self.config.inversion
             for _ in range(self.config.inversion_steps):
                 residual = self.generator(latent.requires_grad_()) - windows
@@ -127,6 +140,10 @@ class MadGanNetwork(WindowNetwork):
 
     def errors(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         return (self.invert(windows) - windows).abs(), functional.softplus(-self.discriminator(windows))[..., 0]
+
+
+def _mean_residual(generated: Tensor, windows: Tensor) -> Tensor:
+    return (generated - windows).abs().mean((1, 2), keepdim=True)
 
 
 class MadGan(Windowed[MadGanConfig, MadGanNetwork]):

@@ -108,7 +108,8 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
         return MIN_ROWS
 
     def evidence(self, series: Sequence[Floats]) -> list[Evidence]:
-        return score_series(self.network, series, self.fitted["history"].numpy() if self.fitted else None)
+        history, baseline = self.fitted["history"].numpy() if self.fitted else None, self.checker.baseline
+        return score_series(self.network, series, history, None if baseline is None else baseline.sensors["wander"])
 
     def causal(self) -> Causal:
         return CausalDada(self.network, self.require_trained())

@@ -34,13 +34,18 @@ class Piece(NamedTuple):
     kept: slice
 
 
-def score_series(network: DadaNetwork, series: Sequence[Floats], history: Floats | None) -> list[Evidence]:
-    """Evidence for each of several (rows, channels), which does not depend on the others."""
+def score_series(
+    network: DadaNetwork, series: Sequence[Floats], history: Floats | None, wander: Floats | None = None
+) -> list[Evidence]:
+    """Evidence for each of several (rows, channels), which does not depend on the others.
+
+    `wander` is how far each channel of the history drifts.
+    """
     config = network.config
     prepared = prepare(series, history, config)
     batches = list(_batches(prepared, config.lengths))
     run_on_cores([partial(_score_batch, network, batch) for batch in batches])
-    return [_combine(channels, values, config) for channels, values in zip(prepared, series, strict=True)]
+    return [_combine(channels, values, wander, config) for channels, values in zip(prepared, series, strict=True)]
 
 
 def _batches(prepared: list[Channels], settings: LengthSettings) -> Iterator[list[Piece]]:
@@ -86,13 +91,18 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
             owner.from_fit[channel, kept] = from_fit[index, inner]
 
 
-def _combine(channels: Channels, values: Floats, config: DadaConfig) -> Evidence:
+def _combine(channels: Channels, values: Floats, wander: Floats | None, config: DadaConfig) -> Evidence:
     by_channel = np.zeros(values.shape[::-1], np.float32)
     if not channels.columns:
         return Evidence(np.zeros(len(values)), np.zeros(len(values)), by_channel.T)
     ranking_score, alarm_score, history = channels.ranking_score, channels.alarm_score, channels.history
+    is_steady = np.ones(len(ranking_score), bool)
+    if wander is not None and (wander[channels.columns] <= config.channel_weights.wander).any():
+        is_steady = wander[channels.columns] <= config.channel_weights.wander
     if len(ranking_score) > 1:
         weights = idle_weights(channels.values, config.channel_weights)
+        weights[~is_steady] = config.channel_weights.idle_weight
+        channels.from_fit[~is_steady] = 0
         relations = broken_relations(channels.values, channels.values if history is None else history, config.relations)
         for curves in (ranking_score, alarm_score):
             curves *= weights
@@ -104,7 +114,7 @@ def _combine(channels: Channels, values: Floats, config: DadaConfig) -> Evidence
     ranking, alarm = (over_channels(curves, config.channel_weights) for curves in (ranking_score, alarm_score))
     from_fit = None
     if history is not None:
-        shared = departure(channels.values, history, config.relations) if len(ranking_score) > 1 else 0
+        shared = departure(channels.values[is_steady], history[is_steady], config.relations) if is_steady.sum() > 1 else 0
         from_fit = over_channels(channels.from_fit, config.channel_weights) + shared
         ranking, alarm, alarm_score = ranking + shared, alarm + from_fit, alarm_score + channels.from_fit
     by_channel[channels.columns] = alarm_score

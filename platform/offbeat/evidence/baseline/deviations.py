@@ -8,14 +8,17 @@ from offbeat.evidence.baseline.records import SPANS
 from offbeat.evidence.rings import clip
 
 LARGEST = 1e15
+ROW_SHARE = 3.0
+"""The most that one row counts in an average, in limits of that average."""
 
 
 @compiled
-def excess_of(check: Record, deviation: float, limits: Floats, settings: Record) -> float:
+def excess_of(check: Record, deviation: float, limits: Floats) -> float:
     """Take in a deviation, and give the largest of its averages over their limits."""
     check.averages[0], excess = deviation, 0.0
     for span in range(1, len(SPANS)):
-        check.averages[span] += (clip(deviation, settings.largest_deviation) - check.averages[span]) / SPANS[span]
+        bounded = clip(deviation, ROW_SHARE * limits[span])
+        check.averages[span] += (bounded - check.averages[span]) / SPANS[span]
     for span in range(len(SPANS)):
         # A slow average counts only while recent rows bear it out, so that an alarm ends with its cause.
         average = check.averages[span]
@@ -46,6 +49,12 @@ def has_lasted(check: Record, tick: Record, patience: Record) -> bool:
 @compiled
 def forget(check: Record) -> None:
     check.averages[:], check.away, check.away_rows = 0.0, False, 0
+
+
+@compiled
+def is_clearer(deviation: float, outlook: Record) -> bool:
+    """Whether a departure from a baseline is the one to report, unless the expectation sees a greater one."""
+    return not abs(outlook.deviation) > max(abs(deviation), 2.0)
 
 
 @compiled

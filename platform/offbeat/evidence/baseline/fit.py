@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import lfilter
 
 from offbeat.compilation import Record, kernel
-from offbeat.data.arrays import Floats, Ints, runs
+from offbeat.data.arrays import Floats, Ints
 from offbeat.data.series import Series
 from offbeat.evidence.baseline.clusters import describe, divide
 from offbeat.evidence.baseline.conditional import explain
+from offbeat.evidence.baseline.limits import missing_limit, set_limits, stuck_limit
 from offbeat.evidence.baseline.modes import Modes, find_modes
-from offbeat.evidence.baseline.records import ROW, SENSOR, SPANS, Baseline
+from offbeat.evidence.baseline.records import ROW, SENSOR, Baseline
 from offbeat.evidence.baseline.settings import BaselineSettings
 
 MOST_POINTS = 2**22
@@ -33,17 +33,18 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
     local_seconds = None if history.seconds is None else np.nansum(history.clock_readings(slice(None)), 0)
     modes = find_modes(held, local_seconds, settings)
 
-    drift = _healthy_drift(sensors, values, held, modes, settings)
+    missed, unsure = _held_back(sensors, values, held, modes, settings)
+    drift = _healthy_drift(missed, unsure, settings)
     baseline = _mixture(sensors, values, held, drift, settings)
-    labels, residuals, errors = _explain_all(baseline, values, settings)
-    sensors["limits"] = [_limits(deviations, settings) for deviations in (residuals / errors).T]
-    sensors["band"], sensors["jump"] = sensors["limits"][:, -2].clip(3), modes.least_jump
+    _, residuals, errors = _explain_all(baseline, values, settings)
+    limits, caution = set_limits(residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, settings)
+    sensors["limits"], sensors["band"], sensors["jump"] = limits, limits[:, -2].clip(3), modes.least_jump
+    sensors["wander"] = drift / np.hypot(held.std(0), 1)
     sensors["leads"] = baseline.has_modes | (held.std(0) < settings.steady_spread)
     sensors["related"] = (len(sensors) > 1) & (np.nan_to_num(residuals).var(0) < held.var(0) / 4)
-    for index, channel in enumerate(history.values.T):
-        starts, stops = runs(np.isnan(channel))
-        sensors["longest_gap"][index] = (stops - starts).max(initial=0)
-        baseline.clusters["longest_flat"][:, index] = _longest_flats(channel, labels, len(baseline.clusters))
+    for sensor, channel in zip(sensors, history.values.T, strict=True):
+        stuck_rows, sensor["rest"] = stuck_limit(channel, settings)
+        sensor["stuck_rows"], sensor["missing_rows"] = caution * stuck_rows, missing_limit(channel, settings)
     return baseline
 
 
@@ -74,45 +75,31 @@ def _mixture(sensors: Record, values: Floats, held: Floats, drift: Floats, setti
     return replace(first, clusters=clusters, precisions=precisions)
 
 
-def _healthy_drift(sensors: Record, values: Floats, held: Floats, modes: Modes, settings: BaselineSettings) -> Floats:
-    """The spread that each channel needs beyond its noise, judged on each half of the history held back."""
-    halves, none, shifts = np.array_split(np.arange(len(values)), 2), np.zeros(len(sensors)), []
-    for known, later in (halves, halves[::-1]):
-        other = _mixture(sensors, values[known], held[known], none, settings)
-        _, residuals, errors = _explain_all(other, values[later], settings)
-        is_known_mode = ~(np.abs(residuals) > modes.usual_jump / 4).any(1)
-        for block in np.array_split(np.arange(len(later)), settings.drift_blocks // 2):
-            rows = block[is_known_mode[block]]
-            if 2 * len(rows) > len(block):
-                shifts.append(np.abs(_medians(residuals[rows])) - settings.drift_margin * _medians(errors[rows]))
-    return settings.drift_factor * np.sqrt(np.square(np.clip(shifts, 0, None)).mean(0)) if shifts else none
+def _held_back(sensors: Record, values: Floats, held: Floats, modes: Modes, settings: BaselineSettings) -> Floats:
+    """Residuals and their spreads, for each half of the history under a baseline of the other half.
+
+    They are NaN in a mode that the other half lacks.
+    """
+    halves, found = np.array_split(np.arange(len(values)), 2), np.empty((2, *values.shape))
+    for known, other in (halves, halves[::-1]):
+        half = _mixture(sensors, values[known], held[known], np.zeros(len(sensors)), settings)
+        found[:, other] = _explain_all(half, values[other], settings)[1:]
+    far, moved = np.count_nonzero(np.abs(found[0]) > modes.usual_jump / 8, 1), np.isfinite(modes.usual_jump).sum()
+    found[:, far >= max(moved / 2, 1)] = np.nan
+    return found
+
+
+def _healthy_drift(residuals: Floats, errors: Floats, settings: BaselineSettings) -> Floats:
+    """The spread that each channel needs beyond its noise, from the blocks of held-back rows."""
+    blocks = np.array_split(np.arange(len(residuals)), min(settings.drift_blocks, len(residuals)))
+    shifts = [np.abs(_medians(residuals[rows])) - settings.drift_margin * _medians(errors[rows]) for rows in blocks]
+    return settings.drift_factor * np.sqrt(np.square(np.clip(shifts, 0, None)).mean(0))
 
 
 def _medians(values: Floats) -> Floats:
     """Of each column; 0 for an empty one."""
     middles = np.count_nonzero(~np.isnan(values), 0) // 2
     return np.nan_to_num(np.sort(values, 0)[middles, np.arange(values.shape[1])])
-
-
-def _limits(deviations: Floats, settings: BaselineSettings) -> Floats:
-    """For each span, above the second highest block of the history, so that one glitch does not set it."""
-    deviations = np.append(deviations[~np.isnan(deviations)], np.zeros(2 * int(SPANS[-1])))
-    bounded = deviations.clip(-settings.largest_deviation, settings.largest_deviation)
-    averages = [deviations, *(lfilter([1 / span], [1, 1 / span - 1], bounded) for span in SPANS[1:])]
-    maxima = np.maximum.reduceat(np.abs(averages), np.arange(0, len(deviations), int(SPANS[-1])), 1)
-    least = np.maximum(settings.row_limit / SPANS ** (1 / 3), settings.lasting_limit)
-    return np.maximum(settings.record_margin * np.sort(maxima)[:, -2], least)
-
-
-def _longest_flats(channel: Floats, labels: Ints, clusters: int) -> Floats:
-    """In each cluster, the longest run of one value that any of its rows is part of."""
-    is_present = ~np.isnan(channel)
-    run = np.cumsum(np.diff(channel[is_present], prepend=np.nan) != 0)
-    lengths, longest = np.bincount(run)[run].astype(float), np.zeros(clusters)
-    # A run that fills much of a cluster has no known end.
-    lengths[lengths > np.bincount(labels[is_present], minlength=clusters)[labels[is_present]] / 20] = np.inf
-    np.maximum.at(longest, labels[is_present], np.where(np.bincount(run)[run] > 3, lengths, 3))
-    return np.where(longest > 0, longest, np.inf)
 
 
 def _explain_all(baseline: Baseline, values: Floats, settings: BaselineSettings) -> tuple[Ints, Floats, Floats]:

@@ -47,13 +47,11 @@ def _is_usual(clusters: Record, value: float) -> bool:
 
 
 @compiled
-def _sensor_fault(check: Record, sensor: Record, cluster: Record, settings: Record) -> int:
-    if check.absent >= max(settings.stuck_rows, settings.stuck_factor * sensor.longest_gap):
+def _sensor_fault(check: Record, sensor: Record) -> int:
+    if check.absent >= sensor.missing_rows:
         return MISSING
     # A value that stops at a new level is a shift.
-    check.stuck |= (
-        check.flat >= max(settings.stuck_rows, settings.stuck_factor * cluster.longest_flat) and not check.away
-    )
+    check.stuck |= check.flat >= sensor.stuck_rows and check.last != sensor.rest and not check.away
     return STUCK if check.stuck else 0
 
 
@@ -95,12 +93,12 @@ def check_rows(
                 if np.isnan(sensor.unit):
                     continue
                 if not np.isnan(own.residual):
-                    excess = deviations.excess_of(check, own.residual / own.error, sensor.limits, settings)
+                    excess = deviations.excess_of(check, own.residual / own.error, sensor.limits)
                     deviations.follow_departure(check, tick, excess, own.residual, settings)
                 implied = cluster[channel].mean if np.isnan(own.residual) else standard[channel] - own.residual
                 expected, reach = sensor.origin + sensor.unit * (implied + check.offset), sensor.band * own.error
                 deviation = (values[stream, channel, row] - expected) / (sensor.unit * reach)
-                if sensor.leads or (check.away and abs(deviation) > abs(outlook.deviation)):
+                if sensor.leads or (check.away and deviations.is_clearer(deviation, outlook)):
                     origin, unit = scales[stream, channel, 0], scales[stream, channel, 1] or 1.0
                     deviations.overrule(outlook, (expected - origin) / unit, sensor.unit * reach / unit, deviation)
                     outlook.adopted = False
@@ -111,4 +109,4 @@ def check_rows(
                     deviations.forget(check)
                 if may_alarm:
                     outlook.excess, outlook.mode = excess, mode
-                    outlook.fault = _sensor_fault(check, sensor, cluster[channel], settings) or fault
+                    outlook.fault = _sensor_fault(check, sensor) or fault

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, median_filter
 
-from offbeat.data.arrays import Floats, Ints, runs
+from offbeat.data.arrays import Flags, Floats, Ints, runs
 from offbeat.evidence.baseline.settings import BaselineSettings
 from offbeat.evidence.clock import DAY
 
@@ -15,10 +15,11 @@ SCHEDULE_DAYS = 7
 
 
 class Modes(NamedTuple):
-    """For each channel; infinite where modes do not move it."""
-
     least_jump: Floats
+    """For each channel; infinite where modes do not move it."""
     usual_jump: Floats
+    is_settled: Flags
+    """For each row: whether no change is near."""
 
 
 def find_modes(values: Floats, local_seconds: Floats | None, settings: BaselineSettings) -> Modes:
@@ -27,7 +28,7 @@ def find_modes(values: Floats, local_seconds: Floats | None, settings: BaselineS
     Changes on a schedule are left to the calendar, which can miss them. So are the levels of one channel without
     timestamps, which may be the shape of a signal.
     """
-    width, none = settings.jump_rows, Modes(*np.full((2, values.shape[1]), np.inf))
+    width, none = settings.jump_rows, Modes(*np.full((2, values.shape[1]), np.inf), np.ones(len(values), bool))
     is_varying = np.ptp(values, axis=0) > 0
     if len(values) < 8 * width:
         return none
@@ -46,7 +47,8 @@ def find_modes(values: Floats, local_seconds: Floats | None, settings: BaselineS
         return none
     if local_seconds is not None and _are_scheduled(local_seconds, changes, settings):
         return none
-    return Modes(np.where(is_moved, least, np.inf), np.where(is_moved, np.median(sizes, 0).clip(least), np.inf))
+    is_near = maximum_filter1d(np.pad(is_jump.sum(1) >= needed, (width, 0)), 4 * width)
+    return Modes(*np.where(is_moved, [least, np.median(sizes, 0).clip(least)], np.inf), ~is_near)
 
 
 def _explained(values: Floats, changes: Ints) -> Floats:

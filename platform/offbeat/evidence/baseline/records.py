@@ -12,7 +12,7 @@ GROUP = 64
 SPANS = np.array([1.0, 4.0, 16.0, 64.0])
 """Deviations are averaged over each of these numbers of rows."""
 
-CLUSTER = np.dtype([("mean", "f8"), ("spread", "f8"), ("cost", "f8"), ("longest_flat", "f8")])
+CLUSTER = np.dtype([("mean", "f8"), ("spread", "f8"), ("cost", "f8")])
 """One channel in one cluster. `cost` is what its spread and the cluster's rarity count against a row."""
 SENSOR = np.dtype(
     [
@@ -21,8 +21,11 @@ SENSOR = np.dtype(
         ("limits", "f8", len(SPANS)),  # of the averaged deviations
         ("band", "f8"),  # in deviations
         ("jump", "f8"),  # the least change of mode; infinite if modes do not move it
-        ("longest_gap", "f8"),
+        ("stuck_rows", "f8"),  # without a change; infinite if it often holds a value
+        ("rest", "f8"),  # a value that it may hold for any time, as during stops; NaN if there is none
+        ("missing_rows", "f8"),
         ("leads", "f8"),  # 1 if the baseline always gives its expectation
+        ("wander", "f8"),  # the spread that healthy drift adds, over its spread in the history
         ("related", "f8"),  # 1 if the other channels explain most of it
     ]
 )

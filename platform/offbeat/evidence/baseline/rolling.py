@@ -72,18 +72,30 @@ def _learn(moments: Record, covariances: Floats, precisions: Floats, settings: R
 
 
 @compiled
-def _excess(check: Record, own: Record, count: int, limits: Floats, settings: Record) -> float:
-    """Against limits that lie above the channel's own records."""
-    for span in range(len(SPANS)):
-        least = max(settings.row_limit / SPANS[span] ** (1 / 3), settings.rolling_limit)
-        limits[span] = max(least, settings.record_margin * check.records[span])
-    excess = deviations.excess_of(check, own.residual / own.error, limits, settings)
+def _caution(checks: Record, moments: Record, settings: Record) -> float:
+    """As after a fit, a system that is full of spikes needs more for an alarm."""
+    total, count = 0.0, 0
+    for channel in range(len(checks)):
+        if moments[channel].is_related:
+            total += np.log(max(settings.record_margin * checks[channel].records[0] / settings.row_limit, 1.0))
+            count += 1
+    return np.exp(settings.tail_power * total / max(count, 1))
+
+
+@compiled
+def _excess(check: Record, deviation: float, caution: float, limits: Floats, settings: Record) -> float:
+    """Against limits that lie above the channel's own records. Single rows are left to the alarm head."""
+    limits[0] = np.inf
+    for span in range(1, len(SPANS)):
+        limits[span] = caution * max(settings.rolling_limit, settings.record_margin * check.records[span])
+    excess = deviations.excess_of(check, deviation, limits)
     for span in range(len(SPANS)):
         check.records[span] *= 1 - 0.5 / settings.rolling_rows
-        # A record is taken in slowly, or it would keep pace with the fault.
-        if excess < 1 and abs(check.averages[span]) > check.records[span]:
-            check.records[span] += (abs(check.averages[span]) - check.records[span]) / SPANS[span] ** 2
-    return excess if count >= settings.rolling_age else 0.0
+        # Records are taken in slowly, or they would keep pace with a fault.
+        size = min(abs(check.averages[span]), deviations.ROW_SHARE * limits[1])
+        if not check.away and size > check.records[span]:
+            check.records[span] += (size - check.records[span]) / (4 * SPANS[span] ** 1.5)
+    return excess
 
 
 @kernel
@@ -120,16 +132,17 @@ def check_rows(
                 is_usual &= not own.is_related or abs(room.offset) < FAULTY * own.spread or room.is_suspect
             if count >= 2 * REFRESH_ROWS and present:
                 find_residuals(rows, precisions[stream], np.inf)
+                caution = _caution(checks, moments, settings)
                 for channel in range(len(checks)):
                     check, own, outlook = checks[channel], rows[channel], outlooks[stream, channel, row]
                     if np.isnan(own.residual) or not moments[channel].is_related:
                         continue
-                    excess = _excess(check, own, count, limits, settings)
+                    excess = _excess(check, own.residual / own.error, caution, limits, settings)
                     # Values far from their usual range are the expectation's to judge.
-                    excess = excess if is_usual else 0.0
+                    excess = excess if is_usual and count >= settings.rolling_age else 0.0
                     deviations.follow_departure(check, tick, excess, own.residual, settings)
                     reach = limits[-1] * settings.away_share * own.error
-                    if check.away_rows and abs(own.residual / reach) > abs(outlook.deviation):
+                    if check.away_rows and deviations.is_clearer(own.residual / reach, outlook):
                         deviations.overrule(outlook, moments[channel].value - own.residual, reach, own.residual / reach)
                         outlook.fault = RELATION if abs(own.offset) < FAULTY * own.spread else 0
                     outlook.excess, is_teaching = excess, is_teaching and not check.away_rows
