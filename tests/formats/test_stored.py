@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import offbeat
 from offbeat.alarms.rules import Rules
+from offbeat.durable import snapshots
 from offbeat.durable.models import Models
 from offbeat.durable.points import Points
 from offbeat.durable.records import Head
@@ -86,7 +87,8 @@ def test_a_migrated_counter_raises_no_alarm(is_fitted, tmp_path):
     with replica(state, models=[str(tmp_path / "model")], cache_bytes=0) as client:
         client.post("/v1/streams/a?counters=0", json=points(600, 900, totals)).raise_for_status()
         ((log, snapshot),) = (store := open_store(state)).all("snapshot").items()
-        fields = safetensors.numpy.load(snapshot[8:])
+        engine = Models({}, store).engine(Head.load(store.heads(["a"])[0]).version, 1, Rules())
+        fields = safetensors.numpy.load(engine.dump(snapshots.load(snapshot, engine)[1]))
         fields |= {"counter": fields["counters.is_counter"][..., None], "total": fields["counters.total"][..., None]}
         assert fields["counter"].all()
         store.put("snapshot", log, snapshot[:8] + safetensors.numpy.save({name: fields[name] for name in old_fields}))

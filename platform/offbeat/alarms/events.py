@@ -117,7 +117,7 @@ def follow_events(
     room = np.count_nonzero(scores > 1) + _sensor_faults(outlook) + streams * tracker.SLOTS + 1
     found, blames = np.empty(room, tracker.EVENT), np.empty((room, channels), np.float32)
     owners, found_by = np.zeros(scores.shape, np.int64), np.empty(streams, np.int64)
-    state = (states[name] for name in ("event_count", "events", "blames", "excursions"))
+    state = (states[name] for name in ("event_count", "event_starts", "events", "blames", "excursions"))
     rows = ticks, values, outlook.records, outlook.scales, scores, evidence.astype(np.float32, copy=False)
     constants = rules.record, as_record(settings), is_offline
     track(*state, *rows, *constants, np.empty(1, tracker.ALARM), owners, found, blames, found_by)

@@ -64,13 +64,12 @@ def without_routine(evidence: Evidence, routine: Floats, settings: WeighingSetti
 
 def blame(evidence: Evidence, outlooks: Record, settings: WeighingSettings) -> Floats:
     """Each channel's evidence (..., rows, channels), with its excess over a baseline. A change of mode is none."""
-    excess = outlooks["excess"].swapaxes(-1, -2)
-    if not (excess > 1).any():
+    if evidence.takes_verdict is None or not (outlooks["excess"] > 1).any():
         return evidence.by_channel
+    excess = (outlooks["excess"] * evidence.takes_verdict).swapaxes(-1, -2)
     own = evidence.by_channel * (outlooks["mode"].swapaxes(-1, -2) != CHANGING)
-    return np.where(
-        (excess > 1).any(-1, keepdims=True), own + settings.excess_blame * np.log1p(excess), evidence.by_channel
-    )
+    is_alarm = (excess > 1).any(-1, keepdims=True)
+    return np.where(is_alarm, own + settings.excess_blame * np.log1p(excess), evidence.by_channel)
 
 
 def is_near_change(outlooks: Record, rows: int) -> Flags:

@@ -244,7 +244,7 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
     @property
     def drift(self) -> DriftSettings:
         """A detector without an alarm head has only its own evidence to keep an alarm up, so its line stays put."""
-        is_fixed = self.forecaster.adopt_after == math.inf and self.judge() is None
+        is_fixed = self.checker.baseline and self.forecaster.adopt_after == math.inf and self.judge() is None
         return self.config.drift.model_copy(update={"enabled": False}) if is_fixed else self.config.drift
 
     @cached_property

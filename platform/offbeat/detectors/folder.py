@@ -13,10 +13,10 @@ from offbeat.alarms.spot import Tail
 from offbeat.data import storage
 from offbeat.data.storage import Location
 from offbeat.detectors.config import describe
-from offbeat.detectors.migration import from_version_1
+from offbeat.detectors.migration import from_version_1, from_version_2
 from offbeat.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "config.json"
 TENSORS = "model.safetensors"
 SHIPPED = Path(__file__).parent / "dada" / "shipped"
@@ -102,6 +102,8 @@ def _parse(text: str | bytes) -> Manifest:
     manifest = Manifest.model_validate(fields)
     if manifest.format_version == 1:
         manifest.settings, manifest.format_version = from_version_1(manifest.detector, manifest.settings), 2
+    if manifest.format_version == 2:
+        manifest.settings, manifest.format_version = from_version_2(manifest.detector, manifest.settings), 3
     return manifest
 
 

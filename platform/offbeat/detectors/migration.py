@@ -17,3 +17,16 @@ def from_version_1(detector: str, settings: dict[str, Any]) -> dict[str, Any]:
     if detector == "dada" and not settings.get("memory_widths", True):
         groups["alarm_head"] = {"enabled": False}  # as published, the network's own score decides
     return groups | settings
+
+
+def from_version_2(detector: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """What later versions added is switched off, so that the model scores as it did."""
+    added: dict[str, dict[str, Any]] = {
+        "weighing": {"untrusted_channel_cost": 0, "certain_power": 0},
+        "baseline": {"related_share": 1},
+    }
+    if detector == "dada":
+        added["channel_weights"] = {"command_share": 0}
+    if detector == "mad-gan":
+        added["inversion"] = {"retry_above": 0}
+    return settings | {group: values | settings.get(group, {}) for group, values in added.items()}

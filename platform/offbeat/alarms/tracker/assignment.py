@@ -6,8 +6,11 @@ from offbeat.alarms.tracker.excursions import cusum_of, likeliest, mark
 from offbeat.alarms.tracker.lifecycle import is_over, join_span, rows_since
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Floats, Ints
 from offbeat.evidence.expectation.records import MISSING
+
+MOST_SPREADS = 1000.0
+"""Any change in a constant channel is further off, which says nothing of how much it matters."""
 
 
 @compiled
@@ -41,7 +44,7 @@ def describe_alarm(
     for index in range(len(channels)):
         blames[index] = 0
         if not np.isnan(values[index]) and (channels[index].jumped or not alarm.is_jump):
-            spreads = 3 * abs(channels[index].deviation)
+            spreads = min(3 * abs(channels[index].deviation), MOST_SPREADS)
             blames[index] = (evidence[index] + settings.blame_floor) * (1 + spreads) ** settings.blame_power
             if blames[index] > alarm.blame:
                 alarm.channel, alarm.blame = index, blames[index]
@@ -92,8 +95,13 @@ def free_slot(events: Record) -> int:
 
 
 @compiled
-def keep_start_apart(events: Record, event: Record, tick: Record) -> None:
+def keep_start_apart(events: Record, starts: Ints, event: Record, tick: Record) -> None:
     """An event's id comes from its start, so no two may share one."""
+    is_taken = False
     for other in events:
-        if other.number and other.number != event.number and other.start.row == event.start.row:
-            mark(event.start, tick)
+        is_taken |= other.number != 0 and other.number != event.number and other.start.row == event.start.row
+    for start in starts:
+        is_taken |= start == event.start.row + 1
+    if is_taken:
+        mark(event.start, tick)
+    starts[event.number % len(starts)] = event.start.row + 1

@@ -55,6 +55,7 @@ def _note_alarm(event: Record, blames: Floats, row_blames: Floats, tick: Record)
 @kernel
 def track(
     counts: Ints,
+    starts: Ints,
     all_events: Record,
     all_blames: Floats,
     all_channels: Record,
@@ -98,7 +99,7 @@ def track(
                     counts[stream] += 1
                     events[own].number = counts[stream]
                     sensors.begin(events[own], index, onset)
-                    assignment.keep_start_apart(events, events[own], tick)
+                    assignment.keep_start_apart(events, starts[stream], events[own], tick)
                 event, blames[own, index] = events[own], sensors.BLAME
                 value = value if outlook.fault != STUCK else channels[index].raw
                 sensors.extend(
@@ -141,7 +142,7 @@ def track(
                 event = events[slot]
                 event.number = counts[stream]
                 lifecycle.begin(event, channels[alarm.channel], alarm, tick, settings)
-                assignment.keep_start_apart(events, event, tick)
+                assignment.keep_start_apart(events, starts[stream], event, tick)
             _note_alarm(event, blames[slot], row_blames, tick)
             value = values[stream, event.channel, row]
             if not np.isnan(value):

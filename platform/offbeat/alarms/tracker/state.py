@@ -78,6 +78,7 @@ RULES = np.dtype([("sign", "f8"), ("min_deviation", "f8"), ("min_rows", "f8"), (
 def initial(channels: int) -> dict[str, Record]:
     return {
         "event_count": np.array(0),
+        "event_starts": np.zeros(32, np.int64),  # of the latest events, as rows from 1
         "events": np.zeros(SLOTS, EVENT),
         "blames": np.zeros((SLOTS, channels), np.float32),
         "excursions": np.zeros(channels, CHANNEL),

@@ -24,7 +24,7 @@ class BaselineSettings(SettingsGroup):
     drift_factor: float = setting(6.0, 0, 1000, "The rest, times this, widens the channel's spread.")
 
     caution: float = setting(50.0, 0, 1e6, "All limits grow by this times the share of held-back rows that alarm.")
-    tail_power: float = setting(1.5, 0, 10, "And by this power of how far single rows exceed `row_limit`, on average.")
+    tail_power: float = setting(3.0, 0, 10, "And by this power of how far single rows exceed `row_limit`, on average.")
 
     row_limit: float = setting(7.0, 1, 1e6, "The least deviation that alarms in a single row.")
     lasting_limit: float = setting(2.5, 0.1, 1e6, "The least that alarms however long it lasts.")
@@ -39,4 +39,4 @@ class BaselineSettings(SettingsGroup):
     rolling_rows: int = setting(8192, 64, 2**24, "Without a fit, how far back relations are learned.")
     rolling_age: int = setting(1024, 64, 2**24, "They raise no alarm until they have learned this many rows.")
     related_share: float = setting(0.9, 0, 1, "And only in channels of whose variance they explain this share.")
-    rolling_limit: float = setting(5.0, 0.1, 1e6, "The least average deviation from them that alarms.")
+    rolling_limit: float = setting(7.0, 0.1, 1e6, "The least average deviation from them that alarms.")
