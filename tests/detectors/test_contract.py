@@ -89,10 +89,21 @@ def test_a_huge_spike_does_not_hide_the_next(ready):
     assert (ready.decision_function(values)[[700, 760, 1200]] > 1).all()
 
 
-def test_a_level_shift_is_one_event_and_then_quiet(ready):
+def test_a_level_shift_lasts_after_a_fit_and_is_judged_against_it(fitted):
     values = sines()
     values[1000:] += 10
-    flags = ready.predict(values) > 0
+    found = fitted.assess(values)
+    (event,) = found.events
+    assert (found.score[1000:] > 1).all()
+    assert event.ongoing
+    assert event.seen > event.expected
+    assert np.abs(found.outlook.band()[0]).max() < np.abs(sines()).max() + 1
+
+
+def test_a_level_shift_that_may_be_adopted_is_one_event_and_then_quiet(ready):
+    values = sines()
+    values[1000:] += 10
+    flags = ready.adopting_after(256).predict(values) > 0
     assert flags[1000:1005].any()
     assert count_alarms(flags) == 1
     assert not flags[1400:].any()

@@ -129,7 +129,8 @@ def test_a_version_1_model_gets_the_constants_of_its_release():
     constants = json.loads(VERSION_1.read_text())
     manifest, _ = unpack(as_version_1(offbeat.load()))
     assert manifest.format_version == FORMAT_VERSION
-    assert (constants["all"] | constants["dada"]).items() <= manifest.settings.items()
+    for group, values in (constants["all"] | constants["dada"]).items():
+        assert {name: manifest.settings[group][name] for name in values} == values
 
 
 def test_a_version_1_stream_uses_all_widths_whatever_its_memory_widths():

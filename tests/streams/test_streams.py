@@ -73,9 +73,15 @@ def test_a_dumped_state_carries_on_and_never_grows(ready):
 def test_a_new_level_is_accepted(ready):
     values = sines()
     values[1000:] += 10
-    flags = replay(ready, values) > 1
+    flags = replay(ready.adopting_after(256), values) > 1
     assert flags[1000]
     assert not flags[1500:].any()
+
+
+def test_a_new_level_stays_an_alarm_after_a_fit(fitted):
+    values = sines()
+    values[1000:] += 10
+    assert (replay(fitted, values)[1000:] > 1).all()
 
 
 def test_dada_is_warm_within_96_rows():

@@ -114,7 +114,9 @@ def _combine(channels: Channels, values: Floats, wander: Floats | None, config: 
     ranking, alarm = (over_channels(curves, config.channel_weights) for curves in (ranking_score, alarm_score))
     from_fit = None
     if history is not None:
-        shared = departure(channels.values[is_steady], history[is_steady], config.relations) if is_steady.sum() > 1 else 0
+        shared = (
+            departure(channels.values[is_steady], history[is_steady], config.relations) if is_steady.sum() > 1 else 0
+        )
         from_fit = over_channels(channels.from_fit, config.channel_weights) + shared
         ranking, alarm, alarm_score = ranking + shared, alarm + from_fit, alarm_score + channels.from_fit
     by_channel[channels.columns] = alarm_score
