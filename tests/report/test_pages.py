@@ -1,27 +1,23 @@
 """The report and the leaderboard, in a real browser."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import PHONE, browser, drawn, fits
 from offbeat.data.options import ReadOptions
 from offbeat.pipeline.comparison import Leaderboard
 from offbeat.report.leaderboard import write_leaderboard
-from programs import find
 from results import large_result, result_of
 from samples import frame, sines, spiked
 
+__all__ = ["browser"]
+
 HOSTILE = "</script><b>$x$</b><img src=x onerror=\"document.title='run'\">"
-PHONE = {"width": 390, "height": 800}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find("chromium"))
 
 
 @pytest.fixture
@@ -44,17 +40,8 @@ def show(browser, tmp_path):
     assert trouble == []
 
 
-def drawn(page, name="series"):
-    page.wait_for_selector(f"[data-drawn='{name}']")
-    return page.locator(".plot").first
-
-
 def x_range(plot):
     return [pd.Timestamp(edge) for edge in plot.evaluate("plot => plot.layout.xaxis.range")]
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_real_run_states_its_zone_and_filters(run, show):
@@ -100,6 +87,22 @@ def test_an_event_has_an_address_and_is_read_by_keyboard_and_mouse(show):
     expect(page.locator("#events a").first).to_be_focused()
     page.press("#events th:nth-child(3) button", "Enter")
     assert page.locator("#events a").all_inner_texts() == result.describe()
+
+
+def test_a_grouped_report_opens_on_incidents_that_lead_to_their_events(show):
+    data = pd.concat(frame(sines(400, 1)).assign(host=host, service=HOSTILE) for host in "ab")
+    result = result_of(data, 0, [(100, 110, 2, [0]), (300, 305, 5, [0])], ReadOptions(group_by="service"))
+    result.scored[0].events[1] = replace(result.scored[0].events[1], kind="missing", seen=np.nan)
+    page, worst = show(result), result.incidents.iloc[1]
+    assert page.inner_text("#headline").startswith("2 incidents by service: 4 events")
+    expect(page.locator("#incidents a").first).to_contain_text(f"2 series with service={HOSTILE}; first, ")
+    page.press("#incidents a", "Enter")
+    drawn(page, worst.id)
+    page.locator("#members a", has_text="had no values").click()
+    drawn(page, result.events.id[1])
+    assert "Seen" not in page.inner_text("#detail dl")
+    page.get_by_role("link", name="Its incident").click()
+    assert page.url.endswith(f"#incident={worst.id}")
 
 
 def test_names_stay_text_and_fit_a_phone(show):

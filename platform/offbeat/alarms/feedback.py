@@ -9,13 +9,11 @@ Verdict: TypeAlias = Literal["expected", "real"]
 
 
 class FeedbackSettings(SettingsGroup):
-    score_margin: float = setting(
-        2.0, 0, 1e6, "An expected event covers later ones of up to this many times its score,"
-    )
-    deviation_margin: float = setting(1.4, 0, 1e6, "and of up to this many times its deviation,")
-    length_margin: float = setting(3.0, 0, 1e6, "and of up to this many times its length,")
-    length_slack: float = setting(120.0, 0, 1e6, "with this many steps to spare.")
-    highest_muted: float = setting(8.0, 1, 1e6, "A higher score always pages, so one verdict cannot hide an outage.")
+    score_margin: float = setting(2.0, 0, 1e6, "An expected event covers those of up to this many times its score.")
+    deviation_margin: float = setting(1.4, 0, 1e6, "The same for its deviation.")
+    length_margin: float = setting(3.0, 0, 1e6, "The same for its length.")
+    length_slack: float = setting(120.0, 0, 1e6, "Steps added to that length.")
+    highest_muted: float = setting(6.0, 1, 1e6, "A higher score always pages, whatever was called expected before.")
     real_share: float = setting(0.8, 0, 1e6, "An event with this share of a real one's deviation always pages.")
     escalation: float = setting(
         2.0, 1, 1e6, "An event that joins an expected incident pages if its score is this many times the incident's."

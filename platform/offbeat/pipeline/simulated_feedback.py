@@ -23,12 +23,13 @@ def flags_with_feedback(
     `deviations` are seen less expected (rows, channels), and `events` are in the order of their starts.
     A verdict counts only for events that start after every label that it read.
     """
-    flags = scores > 1
+    flags, events = scores > 1, [event for event in events if not np.isnan(event.seen)]
     verdicts: list[tuple[int, Precedent]] = []
     for event, stop in zip(events, [*(event.start.row for event in events[1:]), len(scores)], strict=False):
         start, judged = event.start.row, event.end.row + EARLY_ROWS + 1
         known = [precedent for row, precedent in verdicts if row <= start]
-        growth = list(_growth(event, scores, deviations[:, event.channels[0]]))
+        if not (growth := list(_growth(event, scores, deviations[:, event.channels[0]]))):
+            continue
         paged = next((row for row, extent in growth if not was_expected(extent, known, settings)), None)
         flags[start : stop if paged is None else min(paged, stop)] = False
         if paged is not None:

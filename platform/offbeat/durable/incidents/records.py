@@ -42,7 +42,7 @@ class Member:
     def key(self) -> str:
         return event_key(self.stream, self.event["id"])
 
-    @property
+    @cached_property
     def span(self) -> Span:
         lag = max(LAG_SECONDS, LAG_STEPS * self.step) * self.event["ongoing"]
         return Span.of(self.seconds("start"), self.seconds("end") + lag, self.step)

@@ -53,6 +53,9 @@ class Chart {
     const key = element("p", { className: "key" }, ...["seen", "expected", "band", "event"].map((name) => element("span", { className: name }, name)));
     this.stack = element("div");
     this.node = element("div", { className: "chart" }, element("div", { className: "bar" }, this.controls, key), this.stack);
+    // A phone that is turned has room for another number of ticks.
+    this.onResize = () => { if (this.lanes.length && innerWidth !== this.width) this.show(this.range); };
+    addEventListener("resize", this.onResize);
   }
 
   /** `payloads` are those of `payload.py`. The score's has `isScore`. */
@@ -96,7 +99,7 @@ class Chart {
   place(x) { return this.dated ? timeText(x) : x; }
 
   show(range) {
-    this.range = range;
+    Object.assign(this, { range, width: innerWidth });
     return Promise.all(this.lanes.map((lane) => this.draw(lane)));
   }
 
@@ -142,5 +145,8 @@ class Chart {
     else plotly().Fx.hover(lane.plot, [{ curveNumber: lane.plot.data.length - 1, pointNumber }]);
   }
 
-  close() { for (const lane of this.lanes) window.Plotly?.purge(lane.plot); }
+  close() {
+    removeEventListener("resize", this.onResize);
+    for (const lane of this.lanes) window.Plotly?.purge(lane.plot);
+  }
 }
