@@ -1,7 +1,6 @@
 """Labels from a file of incident ranges, laid over those of a label column."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from offbeat.data.arrays import Flags, Floats
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import Note, Series, Table, name_some
 from offbeat.data.storage import Location
+from offbeat.data.tags import find_tags
 from offbeat.data.text import as_names
 from offbeat.data.times import epoch_seconds, parse_times
 from offbeat.errors import InputError
@@ -24,7 +24,6 @@ from offbeat.errors import InputError
 START, END, SERIES, VERDICT = "start", "end", "series", "verdict"
 REAL, EXPECTED = "real", "expected"
 
-_PROMETHEUS_LABEL = re.compile(r'[{,]\s*(\w+)="((?:[^"\\]|\\.)*)"')
 _HAS_CLOCK = r"\d:\d|\dT\d|\d\s*[AaPp][Mm]|\d{9}|^\d+[.,]\d+$"
 
 
@@ -44,7 +43,7 @@ class Ranges:
     @classmethod
     def read(cls, source: Location | pd.DataFrame, options: ReadOptions | None = None) -> Self:
         """From a table with `start` and `end`, and optionally `verdict`, `series` and the series' own columns."""
-        options = ReadOptions(dates=options and options.dates)
+        options = ReadOptions(dates=options.dates if options else None)
         if not isinstance(source, pd.DataFrame):
             options.check_bytes(storage.size(source))
             source = formats.parse(storage.read_bytes(source), options).frame
@@ -153,16 +152,12 @@ class _Chooser:
 
 def _identities(table: Table, file: Location | None) -> Iterator[dict[str, set[str]]]:
     """For each series, the cells that choose it, by column."""
-    firsts = [int(series.rows.max()) for series in table.series]
-    is_long = table.series[0].name is not None
-    cells = {_column_name(name): as_names(column.iloc[firsts]) for name, column in table.keys.items() if is_long}
-    cells.pop(_column_name(table.time.name) if table.time is not None else "", None)
-    path = PurePath(os.fspath(file or ""))
-    parsed = [dict(_PROMETHEUS_LABEL.findall(series.name or "")) for series in table.series]
-    label_names = set[str]().union(*parsed)
-    for number, series in enumerate(table.series):
-        identity = {name: {parsed[number].get(name, "")} for name in label_names}
-        identity |= {name: {column[number]} for name, column in cells.items()}
+    is_long, time = table.series[0].name is not None, None if table.time is None else table.time.name
+    columns = {_column_name(name): column for name, column in table.keys.items() if is_long and name != time}
+    tags = find_tags(columns, [int(series.rows.max()) for series in table.series], None)
+    path, tag_names = PurePath(os.fspath(file or "")), set[str]().union(*tags)
+    for series, own in zip(table.series, tags, strict=True):
+        identity = {name: {own.get(name, "")} for name in tag_names}
         names = {series.name} if series.name is not None else {path.name, path.stem, *series.channels}
         identity[SERIES] = identity.get(SERIES, set()) | names
         # Exports put an apostrophe before text that a spreadsheet would take for a formula.

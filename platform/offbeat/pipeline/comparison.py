@@ -67,7 +67,7 @@ class Leaderboard:
     def summary(self) -> dict[str, Any]:
         """The comparison, as plain values for a model's lineage."""
         winner, baseline, challenger = self.winner, self.baseline, self.challenger
-        figures = {"baseline": None if baseline is None else baseline.objective}
+        figures: dict[str, Any] = {"baseline": None if baseline is None else baseline.objective}
         if challenger is not None:
             figures |= {"challenger": challenger.objective} | {name: challenger.get(name) for name in FIGURES[1:3]}
         known = {name: float(value) for name, value in figures.items() if pd.notna(value)}
