@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import orjson
 import pandas as pd
 import pytest
 
@@ -13,6 +14,7 @@ from offbeat.durable.models import Models, read_model
 from offbeat.durable.settings import StreamSettings
 from offbeat.durable.streams import Streams
 from offbeat.pipeline.fit import fit
+from offbeat.serving.schemas import Event
 from offbeat.streams.stores import open_store
 from samples import sines
 from servers import library_scores, points, replica
@@ -100,3 +102,20 @@ def test_detect_takes_adopt_after(client):
         reply = client.post("/v1/detect", json={"values": values.tolist()}, params={"adopt_after": span}).json()
         assert reply["events"][-1]["adopted"] == (span == "50")
     assert client.post("/v1/detect?adopt_after=soon", json={"values": values.tolist()}).status_code == 422
+
+
+def test_a_missing_event_is_valid_json_everywhere(tmp_path):
+    values = sines(700, 2)
+    times = pd.to_datetime(1e9 + 60 * np.arange(500), unit="s", utc=True)
+    fit(pd.DataFrame(values[:500], times)).save(tmp_path / "model")
+    body = points(500, 700, values) | {"labels": {"line": "1"}}
+    for row in body["values"][100:]:
+        row[1] = None
+    with replica(str(tmp_path / "streams.db"), models=[str(tmp_path / "model")], group_by=["line"]) as client:
+        replies = [client.post(f"/v1/streams/{name}", json=body) for name in "aab"]
+        replies += client.get("/v1/events"), client.post("/v1/detect", json={"values": body["values"]})
+        last = client.get("/v1/streams/a").json()["last_event"]
+        (incident,) = client.get("/v1/incidents").json()["incidents"]
+    for event in [last, *(orjson.loads(reply.content)["events"][-1] for reply in replies)]:
+        assert (Event.model_validate(event).kind, event["seen"]) == ("missing", None)
+    assert (incident["labels"], incident["series_count"], incident["ongoing"]) == ({"line": "1"}, 2, True)

@@ -30,7 +30,9 @@ class Addition:
     def change(self, live: Live, scored: Scored) -> tuple[Change, Entry]:
         """Moves the head on. `live` has had the points."""
         stream, head = self.stream, self.head
-        snapshot = live.snapshot() if self._count_toward_snapshot() or self.new_options else None
+        # A replay could not change options midway, and would be slow to learn a baseline's history again.
+        is_needed = self.new_options or (head.baseline and not head.points)
+        snapshot = live.snapshot() if self._count_toward_snapshot() or is_needed else None
         entry = Entry(head.points, scored.table, served(stream, head.channels, scored.events) if scored.events else [])
         head.end_with(entry)
         if self.new_options:

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -23,7 +22,7 @@ from offbeat.errors import InputError
 from offbeat.pipeline.detect import warm_up
 from offbeat.serving import proxy
 from offbeat.serving.api import create_app
-from offbeat.serving.guard import is_loopback
+from offbeat.serving.guard import is_loopback, listen
 from offbeat.serving.models import read_models
 from offbeat.serving.settings import Settings
 from offbeat.streams.stores import is_shared
@@ -91,14 +90,7 @@ def from_config(arguments: dict[str, Any]) -> Application:
 
 
 def check_address(host: str, port: int, settings: Settings) -> None:
-    if not is_loopback(host) and not settings.api_key:
-        raise InputError(f"Listening on {host} needs an API key. Set OFFBEAT_API_KEY, or keep to 127.0.0.1.")
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port."
-        ) from None
+    listen(host, port, settings.api_key).close()
 
 
 @contextmanager
