@@ -59,6 +59,7 @@ def start_head(options: argparse.Namespace, home: Path) -> psutil.Popen:
         "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
         "RAY_NODE_TYPE_NAME": "ray.head.default",
         "RAY_JOB_STOP_WAIT_TIME_S": "300",  # as in jobs/runtime_env.yaml
+        "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",  # or each node lists all the nodes' logs ten times a second
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
     }
     command = [

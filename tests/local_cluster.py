@@ -122,6 +122,7 @@ def local_cluster(folder):
     """A head of one CPU, and up to two workers of one each."""
     token, port = secrets.token_hex(16), free_port()
     environment = os.environ | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token, "OFFBEAT_STORAGE": str(folder)}
+    environment |= {"REPORTER_UPDATE_INTERVAL_MS": "60000", "LOG_NAME_UPDATE_INTERVAL_S": "5"}  # nobody is looking
     options = ["--port", free_port(), "--dashboard-port", port, "--max-workers", 2, "--idle-seconds", 600]
     headers = {"Authorization": f"Bearer {token}"}
     with (

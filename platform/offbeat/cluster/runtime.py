@@ -19,6 +19,13 @@ from offbeat.errors import InputError
 
 RAY_LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.serve")
 HOME_VARIABLES = ("HOME", "USERPROFILE")  # the second is for Windows
+ON_ONE_MACHINE = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",  # each round of training takes at least this long, by default 2 s
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process that waits for a cloud to take the node away
+    "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",  # look for new log files twice a second, not ten times
+    "REPORTER_UPDATE_INTERVAL_MS": "60000",  # of figures for the dashboard, which is off
+}
+"""Ray's settings for the embedded cluster, unless the user has set them."""
 
 
 @contextmanager
@@ -61,16 +68,18 @@ def _embed(home: Path, options: dict[str, Any]) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("provider:\n  type: local\n")
     real_home = {"env_vars": dict.fromkeys(HOME_VARIABLES, str(Path.home()))}  # workers need it for credentials
     labels = {capacity.EMBEDDED_LABEL: "true"}
-    with _as_home(home):
+    unset = {name: value for name, value in ON_ONE_MACHINE.items() if name not in os.environ}
+    with _environment(unset | dict.fromkeys(HOME_VARIABLES, str(home))):
         ray.init("local", include_dashboard=False, runtime_env=real_home, labels=labels, **options)
     if not ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback:
         raise InputError("This Ray does not keep to loopback. Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0, and run again.")
 
 
 @contextmanager
-def _as_home(folder: Path) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in HOME_VARIABLES}
-    os.environ |= dict.fromkeys(before, str(folder))
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    """Ray's processes keep the environment that they were started in."""
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ |= changes
     try:
         yield
     finally:
