@@ -4,6 +4,7 @@ import ipaddress
 import os
 import signal
 import subprocess
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -26,14 +27,15 @@ def is_local(address):
 
 
 def test_it_keeps_to_this_machine_leaves_nothing_behind_and_resumes(tmp_path):
-    settings = ["--preset", "debug", "--set", "steps=600", "--set", "rounds=12", "--workers", "1", "--threads", "1"]
+    settings = ["--preset", "debug", "--set", "steps=16", "--set", "rounds=16", "--workers", "1", "--threads", "1"]
     command = [OFFBEAT, "pretrain", "--out", tmp_path, *settings]
+    paced = os.environ | {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "2"}  # a step in 2 s, so no run ends before its signal
     reached = 0
     for stop in (signal.SIGINT, signal.SIGKILL):
-        with running(*command, stderr=subprocess.PIPE, text=True) as driver:
-            progress = steps(driver)
-            assert next(progress) > reached
-            reached = next(progress) - 50  # the last checkpoint may not have been registered yet
+        with running(*command, stderr=subprocess.PIPE, text=True, env=paced) as driver:
+            first, _, _ = islice(steps(driver), 3)  # by the third, the first one's checkpoint is registered
+            assert first > reached
+            reached = first
             family = psutil.Process(driver.pid).children(recursive=True)
             listeners = [
                 one.laddr
@@ -60,6 +62,6 @@ def test_it_keeps_to_this_machine_leaves_nothing_behind_and_resumes(tmp_path):
     with running(*command, stderr=subprocess.PIPE, text=True, env=useless_gpu) as driver:
         last_run = list(steps(driver))
         assert driver.wait() == 0
-    assert reached < last_run[0] <= last_run[-1] == 600
-    assert offbeat.load(tmp_path).provenance["steps"] == 600
+    assert reached < last_run[0] <= last_run[-1] == 16
+    assert offbeat.load(tmp_path).provenance["steps"] == 16
     assert offbeat.load(tmp_path).provenance["device"] == ("gpu" if torch.cuda.is_available() else "cpu")
