@@ -15,8 +15,8 @@ from offbeat.streams.engine import Engine
 from offbeat.streams.stores.base import Store
 
 SNAPSHOT_POINTS = 256
-BASELINE_STATES = 3
-"""A stream with its own baseline also holds an engine, with a starting state and a history of about that size."""
+BASELINE_STATES, BASELINE_BYTES = 4, 2**20
+"""A stream with its own baseline also holds an engine: two more states, a history of about one, and a network."""
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Cache:
         snapshot = head.points and self._store.get("snapshot", head.log)
         points, state = snapshots.load(snapshot, engine, counters) if snapshot else (0, engine.new_state(counters))
         slabs = self._slabs.setdefault(state.nbytes, Slabs(state.nbytes))
-        size = state.nbytes * (BASELINE_STATES if head.baseline else 1)
+        size = BASELINE_STATES * state.nbytes + BASELINE_BYTES if head.baseline else state.nbytes
         self._taken.add(live := Live(engine, slabs.add(state), points, head.options.zone, size))
         self._bytes += size
         return live
