@@ -18,7 +18,6 @@ from offbeat.cluster.fleet import pieces
 from offbeat.cluster.fleet.incremental.ledger import Ledger
 from offbeat.data import storage
 from offbeat.pipeline.arrivals import Memory, TimedRows
-from offbeat.pipeline.fit import fit
 
 LEVELS = {"pump-1": 10, "../pump 2": 50}
 TABLE = raised(raised(machines(8, LEVELS), "pump-1", 4.1, 4.15), "../pump 2", 5.9, 6.2).round({"a": 4, "b": 4})
@@ -88,7 +87,7 @@ def test_day_by_day_gives_what_one_replay_gives_and_closed_events_never_change(r
 
 def test_each_series_goes_on_from_its_own_baseline_until_that_is_fitted_again(run):
     history = pd.concat(DAYS[:4])
-    fit(history, series="machine").save("models")
+    offbeat.fit(history, series="machine").save("models")
     new = machines(6, {"new": 3})[4 * DAY :]
     for day in (4, 5):
         add_file(day)
@@ -98,7 +97,7 @@ def test_each_series_goes_on_from_its_own_baseline_until_that_is_fitted_again(ru
     assert "with a fitted model" in run(LINE, status=2).err
 
     before = events()
-    fit([history, DAYS[4][DAYS[4].machine == "../pump 2"]], series="machine").save("models")
+    offbeat.fit([history, DAYS[4][DAYS[4].machine == "../pump 2"]], series="machine").save("models")
     add_file(6)
     assert "events are closed: ../pump 2." in run(f"{LINE} --model models").err
     assert not events().loc[before.index[before.series == "../pump 2"]].ongoing.any()

@@ -10,8 +10,6 @@ import pytest
 import offbeat
 from machines import DAY, LEVELS, day_of, machines, raised
 from offbeat.data import storage
-from offbeat.detectors.fleet import load_model
-from offbeat.pipeline.fit import fit
 from samples import frame, sines
 
 TABLE = machines(6)
@@ -21,7 +19,7 @@ ONE = frame(sines(600, 2))
 
 @pytest.fixture(scope="module")
 def fleet():
-    return fit(HISTORY, series="machine")
+    return offbeat.fit(HISTORY, series="machine")
 
 
 def same_fit(one, other):
@@ -52,11 +50,11 @@ def test_files_in_any_order_and_format_fit_as_one_file_does(run):
 )
 def test_files_that_cannot_be_joined_are_refused(other, message):
     with pytest.raises(offbeat.InputError, match=message):
-        fit([ONE, other])
+        offbeat.fit([ONE, other])
 
 
 def test_a_channel_that_only_some_files_have_is_missing_in_the_others():
-    history = fit([ONE[300:], ONE[:300].drop(columns="b")]).history.values
+    history = offbeat.fit([ONE[300:], ONE[:300].drop(columns="b")]).history.values
     assert np.isnan(history).sum(0).tolist() == [0, 300]
 
 
@@ -77,7 +75,7 @@ def test_each_series_is_scored_against_its_own_baseline_and_an_unknown_one_zero_
     later = pd.concat([raised(LATER, "007", 5, 5.2), machines(2, {"new": 5})], ignore_index=True)
     result = offbeat.detect(later, fleet, causal=causal)
     for name in ("007", "new"):
-        model = fit(HISTORY[HISTORY.machine == name].drop(columns="machine")) if name in LEVELS else None
+        model = offbeat.fit(HISTORY[HISTORY.machine == name].drop(columns="machine")) if name in LEVELS else None
         alone = offbeat.detect(later[later.machine == name].drop(columns="machine"), model, causal=causal)
         np.testing.assert_allclose(result.scores.score[later.machine == name], alone.scores.score, atol=1e-5)
     assert "007" in set(result.events.series)
@@ -92,7 +90,7 @@ def test_the_command_fits_a_folder_as_the_library_fits_a_frame(run, fleet):
     output = run("fit history --series machine --out models")
     assert "3 series" in output.out
     assert "zero-shot: short" in output.err
-    assert set(loaded := load_model("models")) == set(LEVELS)
+    assert set(loaded := offbeat.load("models")) == set(LEVELS)
     assert all(same_fit(loaded[name], fleet[name]) for name in LEVELS)
     assert sorted(path.name for path in Path("models").iterdir()) == ["baselines", "config.json"]
     assert "one model is needed" in run("finetune history/0.parquet --model models --out tuned", status=2).err
@@ -105,9 +103,9 @@ def test_weights_are_stored_once_and_a_baseline_is_read_alone(fleet, tmp_path):
     assert sum(path.stat().st_size for path in baselines) < shared.stat().st_size
     damaged = tmp_path / "baselines" / f"{fleet.manifest.members['007'].sha256}.safetensors"
     damaged.write_bytes(damaged.read_bytes()[:-1])
-    assert same_fit(load_model(tmp_path)["pump-1"], fleet["pump-1"])
+    assert same_fit(offbeat.load(tmp_path)["pump-1"], fleet["pump-1"])
     with pytest.raises(offbeat.InputError, match="damaged"):
-        load_model(tmp_path)["007"]
+        offbeat.load(tmp_path)["007"]
 
 
 @pytest.mark.parametrize(
@@ -117,11 +115,11 @@ def test_a_bad_list_of_baselines_is_refused(fleet, tmp_path, change, message):
     fleet.save(tmp_path)
     (tmp_path / "config.json").write_text(json.dumps(json.loads((tmp_path / "config.json").read_text()) | change))
     with pytest.raises(offbeat.InputError, match=message):
-        load_model(tmp_path)
+        offbeat.load(tmp_path)
 
 
 def test_an_interrupted_save_leaves_the_whole_old_fleet_or_the_whole_new_one(fleet, tmp_path, monkeypatch):
-    newer, write = fit(TABLE, series="machine"), storage.write_bytes
+    newer, write = offbeat.fit(TABLE, series="machine"), storage.write_bytes
     for allowed in range(6):
         fleet.save(folder := tmp_path / "models")
         writes = iter(range(allowed))
@@ -133,7 +131,7 @@ def test_an_interrupted_save_leaves_the_whole_old_fleet_or_the_whole_new_one(fle
                 expected = fleet
             else:
                 expected = newer
-        assert all(same_fit(load_model(folder)[name], expected[name]) for name in LEVELS)
+        assert all(same_fit(offbeat.load(folder)[name], expected[name]) for name in LEVELS)
     assert expected is newer
     assert len(list((folder / "baselines").iterdir())) == 4
 
@@ -141,14 +139,14 @@ def test_an_interrupted_save_leaves_the_whole_old_fleet_or_the_whole_new_one(fle
 def test_each_series_keeps_its_own_counters():
     rises = np.random.default_rng(0).poisson(50, len(TABLE))
     table = TABLE.assign(b=np.where(TABLE.machine == "007", pd.Series(rises).groupby(TABLE.machine).cumsum(), TABLE.b))
-    result = offbeat.detect(table[-3 * 40 :], fit(table[: 3 * 4 * DAY], series="machine"))
+    result = offbeat.detect(table[-3 * 40 :], offbeat.fit(table[: 3 * 4 * DAY], series="machine"))
     assert {one.series.name: one.series.counters for one in result.scored if one.series.counters} == {"007": ("b",)}
 
 
 def test_a_trained_detector_gives_each_series_its_own_weights(tmp_path):
-    fit(HISTORY, "maf-lstm", preset="debug", series="machine").save(tmp_path)
-    fleet = load_model(tmp_path)
-    alone = fit(HISTORY[HISTORY.machine == "007"].drop(columns="machine"), "maf-lstm", preset="debug")
+    offbeat.fit(HISTORY, "maf-lstm", preset="debug", series="machine").save(tmp_path)
+    fleet = offbeat.load(tmp_path)
+    alone = offbeat.fit(HISTORY[HISTORY.machine == "007"].drop(columns="machine"), "maf-lstm", preset="debug")
     assert same_fit(fleet["007"], alone)
     assert fleet.detector_for("new").name == "dada"
 
@@ -158,6 +156,6 @@ def test_a_fit_can_start_from_other_weights(run):
     tuned.save("tuned")
     HISTORY.to_parquet("in.parquet")
     run("fit in.parquet --series machine --model tuned --out models")
-    fleet = load_model("models")
+    fleet = offbeat.load("models")
     assert all(one.network.mask_token.equal(tuned.network.mask_token) for one in (fleet["007"], fleet.zero_shot))
     assert fleet.manifest.provenance["lineage"][-1]["parent"] == tuned.export()[0].tensors_sha256

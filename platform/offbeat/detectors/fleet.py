@@ -14,7 +14,7 @@ from offbeat.data.series import Series
 from offbeat.data.storage import Location
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.fleet_folder import FleetManifest, PackedModels, read_fleet, write_fleet
-from offbeat.detectors.folder import Manifest, pack, tensor_group, unpack
+from offbeat.detectors.folder import Manifest, pack, unpack
 from offbeat.detectors.registry import load, rebuild
 
 FITTED = "fitted."
@@ -57,9 +57,7 @@ class FleetModel:
         if _weights(tensors) or own.settings != shared_manifest.settings:
             return rebuild(own, tensors | (_weights(tensors) or weights)).adopting_after(self.adopt_after)
         detector = copy.copy(shared)  # several times quicker than building its network again
-        detector.channel_count, detector.channels, detector.counters = own.channel_count, own.channels, own.counters
-        detector.calibration, detector.provenance = own.calibration, own.provenance
-        detector.fitted = tensor_group(tensors, "fitted")
+        detector.restore_fit(own, tensors)
         return detector.adopting_after(self.adopt_after)
 
     def __repr__(self) -> str:

@@ -86,7 +86,7 @@ class Increment:
         for event in found.events:
             self.new_events += event.number not in progress.open_events
             progress.open_events[event.number] = self._record(event)
-        self.close(progress.open_events.keys() - set(self.arrival.state.view(engine.dtype)["events"]["number"][0]))
+        self.close(progress.open_events.keys() - engine.open_events(self.arrival.state))
 
     def close(self, numbers: Iterable[int]) -> None:
         for number in sorted(numbers):
@@ -102,17 +102,12 @@ class Increment:
         return record | kept | {"ongoing": True, "tags": self.tags}
 
 
-class _Resuming(Engine):
-    def _prime(self, history: Series) -> None:
-        """A stored state has learned the history, and replaying it takes as long as scoring weeks of rows."""
-
-
 class Continuer:
     """Takes up series where they were left. Those that share a detector share an engine, and so move together."""
 
     def __init__(self, model: Model, rules: Rules, reading: ReadOptions) -> None:
         self._model, self._rules, self._kinds = model, rules, (reading.counters, reading.gauges)
-        self._engines: dict[tuple[type[Engine], int], Engine] = {}
+        self._engines: dict[int, Engine] = {}
 
     def prepare(
         self, name: str | None, parts: Sequence[Series], before: Progress | None, stored: bytes | None
@@ -127,7 +122,7 @@ class Continuer:
         is_restarted, channels = bool(before and not stream), progress.channels
         if stream is None:
             channels = detector.in_order(series).channels
-            engine = self._engine(Engine, series, detector, len(channels))
+            engine = self._engine(series, detector, len(channels))
             stream = engine, engine.new_state(counters_for(detector, channels, *self._kinds))
         if set(channels).isdisjoint(series.channels):
             raise InputError(f"The new rows have none of the series' channels: {name_some(channels)}.")
@@ -152,18 +147,18 @@ class Continuer:
         self, series: Series, detector: Detector, progress: Progress, snapshot: bytes
     ) -> tuple[Engine, State] | None:
         """None if the state does not suit the detector's settings."""
-        engine = self._engine(_Resuming, series, detector, len(progress.channels))
+        engine = self._engine(series, detector, len(progress.channels))
         try:
             return engine, engine.load(snapshot)
         except InputError:
             return None
 
-    def _engine(self, kind: type[Engine], series: Series, detector: Detector, channels: int) -> Engine:
+    def _engine(self, series: Series, detector: Detector, channels: int) -> Engine:
         if isinstance(self._model, FleetModel) and series.name in self._model:
-            return kind(detector, channels, self._rules)
-        if (kind, channels) not in self._engines:
-            self._engines[kind, channels] = kind(detector, channels, self._rules)
-        return self._engines[kind, channels]
+            return Engine(detector, channels, self._rules)
+        if channels not in self._engines:
+            self._engines[channels] = Engine(detector, channels, self._rules)
+        return self._engines[channels]
 
 
 def score_increments(increments: Sequence[Increment]) -> None:

@@ -13,8 +13,6 @@ import offbeat
 from machines import LEVELS, day_of, machines, raised
 from offbeat.cluster.fleet import buckets, inputs, job, pool
 from offbeat.data.options import ReadOptions
-from offbeat.detectors.fleet import load_model
-from offbeat.pipeline.fit import fit
 from samples import frame, sines, spiked
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
@@ -76,8 +74,8 @@ def test_a_fleet_is_fitted_and_scored_on_an_object_store_as_the_library_does(run
     history.to_csv("history.csv", index=False)
     later.to_parquet("later.parquet")
     run(f"fit history.csv --series machine --workers 1 --out {s3('models')}")
-    model, (system, root) = fit(history, series="machine"), pyarrow.fs.FileSystem.from_uri(s3(""))
-    assert load_model(s3("models")).manifest.members == model.manifest.members
+    model, (system, root) = offbeat.fit(history, series="machine"), pyarrow.fs.FileSystem.from_uri(s3(""))
+    assert offbeat.load(s3("models")).manifest.members == model.manifest.members
     for out, causal in (("whole", False), ("incremental", True)):
         line = f"score later.parquet --model {s3('models')} --group-by site --workers 1 --out {s3(out)}"
         assert "no baseline for them: new." in run(line + " --incremental" * causal).err

@@ -79,9 +79,9 @@ class UnitScorer:
             try:
                 for one in series:
                     outputs.check_times(one)
-                stored = entry and storage.read_bytes(state_location(self.out, str(key), entry.attempt))
+                stored = storage.read_bytes(state_location(self.out, str(key), entry.attempt)) if entry else None
                 name = key.series if key.file is None else repr(tuple(key))
-                yield outcome, continuer.prepare(name, series, entry and entry.progress, stored)
+                yield outcome, continuer.prepare(name, series, entry.progress if entry else None, stored)
             except InputError as error:
                 outcome.fault = str(error)
 
