@@ -12,7 +12,9 @@ import pytest
 import offbeat
 from offbeat.cluster.tracking.credentials import scrubbed
 from offbeat.cluster.tracking.opening import tracking
+from offbeat.data.reader import read
 from offbeat.detectors.training import Progress
+from offbeat.pipeline.finetune_job import FinetuneJob
 from operations import at, during, scaled, traffic
 from samples import frame, sines
 from tracked import mlflow_runs
@@ -145,3 +147,14 @@ def test_a_store_that_fails_midway_does_not_end_the_training(tmp_path):
             tracker.progress(Progress(step, 2, {}, 0.5, 1))
     assert len(said) == 1
     assert "Logging to MLflow has stopped" in said[0]
+
+
+def test_the_head_learns_from_untimed_channels_beside_series_that_teach_nothing():
+    values, labels = sines(900, 2), np.isin(np.arange(900) // 5, [60, 100, 150])
+    values[labels, 1] += 3
+    inputs = [frame(values).assign(flat=1.0, label=labels)[["a", "b", "flat", "label"]], np.ones(3), sines(40, 1)]
+    settings = {"steps": 4, "batch_size": 10, "head_training.generated_series": 20}
+    job = FinetuneJob.plan(offbeat.load(), [read(one).series[0] for one in inputs], settings)
+    _, board = job.run([])
+    assert job.part == "alarm-head"
+    assert board.table.objective.between(0.1, 1).all()

@@ -66,6 +66,7 @@ class HeadTuning:
         own = [_joined([bags for fold, bags in enumerate(folds) if fold != without]) for folds in self._own_bags]
         detector = without_history(self._base, self._config)
         train(detector, BagFeed.of([*own, *self._generated_bags], self._config))
+        detector.provenance = self._base.provenance  # Ray Train's figures would pass for those of the network
         # A later pre-training of this model must not inherit the short schedule.
         detector.config = self._config.updated(head_training=self._base.config.head_training)
         if not detector.config.updated(alarm_head=self._base.config.alarm_head).scores_like(self._base.config):
