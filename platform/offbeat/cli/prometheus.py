@@ -25,15 +25,15 @@ class PastQuery:
     step: str | None
 
     def read(self, options: ReadOptions) -> "Table":
-        from offbeat.monitor.config import endpoint_at, read_config
+        from offbeat.monitor.config import default_delay, endpoint_at, read_config
         from offbeat.monitor.durations import parse_duration, parse_period
         from offbeat.monitor.prometheus import DEFAULT_STEP, Prometheus, Query
         from offbeat.monitor.table import read_query
 
         is_config = self.server.endswith((".yaml", ".yml"))
         endpoint = read_config(self.server).prometheus if is_config else endpoint_at(self.server)
-        first, last = map(int, parse_period(self.since, self.until, time.time()))
         step = parse_duration(self.step) if self.step else DEFAULT_STEP
+        first, last = map(int, parse_period(self.since, self.until, time.time() - default_delay(step)))
         if not (step and (steps := range(first + -first % step, last + 1, step))):
             raise InputError("Give a --step of at least 1s, and shorter than --since.")
         with reporting_unreachable():

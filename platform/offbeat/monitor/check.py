@@ -14,7 +14,7 @@ def check_rule(rule: Rule, source: Source, now: float) -> str:
     found = Matrix.join(list(source.pages(Query(rule.query, rule.max_series), steps)))
     said = f" Prometheus says: {name_some(found.warnings, 3)}." * bool(found.warnings)
     if not found.labels and not rule.allow_empty:
-        raise InputError(f"The query returns no series. Correct it, or set `allow_empty: true`.{said}")
+        return f"WARNING: no series now, which would be an alert. Check the query, or set `allow_empty: true`.{said}"
     names = sorted({name for labels in found.labels for name in labels})
     if found.labels and (unknown := [name for name in rule.group_by or () if name not in names]):
         raise InputError(f"No series has the label {unknown[0]!r} to group by. They have: {name_some(names, 20)}.")

@@ -29,6 +29,10 @@ LATE_STEPS = 5
 """Each tick asks again for this many earlier steps, for the series that had no sample in them."""
 
 
+def default_delay(step: int) -> float:
+    return min(DELAY_SECONDS, step / 2)
+
+
 def _known_zone(name: str) -> str:
     zone_named(name)
     return name
@@ -94,7 +98,7 @@ class Rule(Section):
 
     @property
     def query_delay(self) -> float:
-        return min(DELAY_SECONDS, self.step / 2) if self.delay is None else self.delay
+        return default_delay(self.step) if self.delay is None else self.delay
 
     @property
     def keep_firing(self) -> int:

@@ -81,7 +81,7 @@ def _alert(rule: Rule, links: Links, incident: Incident, now: int) -> Alert:
         "kind": first.event["kind"],
         "score": f"{incident.score:.3g}",
         "severity": incident.severity,
-        "series": "\n".join(dict.fromkeys(member.stream for member in incident.leaders)),
+        "series": "\n".join(dict.fromkeys(member.series for member in incident.leaders)),
         "series_count": str(incident.series_count),
         "incident": incident.id,
         "link": links.to(incident),

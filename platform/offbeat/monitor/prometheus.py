@@ -10,6 +10,8 @@ from typing import Protocol
 import httpx
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from offbeat.data.options import TooLargeError
 from offbeat.errors import InputError
@@ -159,7 +161,7 @@ class Prometheus:
             return _to_matrix(series, steps, warnings)
         except InputError:
             raise
-        except (ValueError, IndexError):
+        except ValueError:
             raise UnreachableError(f"{name} answers with samples that are not those asked for.") from None
 
     def _download(self, query: Query, steps: range) -> tuple[httpx.Response, bytearray]:
@@ -204,8 +206,9 @@ def _to_matrix(series: list[_Series], steps: range, warnings: tuple[str, ...]) -
     sampled = [(one.metric, text) for one, text in zip(series, texts, strict=True) if text not in (b"", b"null")]
     matrix = Matrix.empty(steps, [labels for labels, _ in sampled], warnings)
     if sampled:
-        times, values = np.fromstring(b",".join(text for _, text in sampled), sep=",").reshape(-1, 2).T
-        rows = np.repeat(np.arange(len(sampled)), [(text.count(b",") + 1) // 2 for _, text in sampled])
+        numbers = pc.split_pattern(pa.array([text for _, text in sampled], pa.large_string()), ",")
+        times, values = numbers.values.cast(pa.float64()).to_numpy().reshape(-1, 2).T
+        rows = pc.list_parent_indices(numbers).to_numpy()[::2]
         columns = np.rint((times - steps.start) / steps.step).astype(np.int64)
         asked = (columns >= 0) & (columns < len(steps))  # a caching proxy may round the range outward
         cells = (rows * len(steps) + columns)[asked]

@@ -44,7 +44,7 @@ class Absence(NamedTuple):
 
 
 def stream_id(rule: str, labels: Labels) -> str:
-    """People read it in alerts and in the inbox."""
+    """Readable, and of bounded length."""
     name = rule + selector(labels)
     return name if len(name) <= MAX_ID_LENGTH else f"{name[: MAX_ID_LENGTH - 19]}...{digest(name)}"
 

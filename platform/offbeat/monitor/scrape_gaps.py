@@ -38,17 +38,23 @@ class ScrapeGaps:
     @classmethod
     def after_downtime(cls, source: Source, query: str, before: range, now: int) -> Self | None:
         """`before` are steps from before the downtime. None if the query has no range selector to count."""
-        if not (match := next((one for one in _RANGE_SELECTOR.finditer(query) if one["whole"]), None)):
+        if not (found := first_range_selector(query)):
             return None
-        counting = f"max(count_over_time({match['whole']}))"
+        counting, seconds = f"max(count_over_time({found[0]}))", found[1]
         try:
-            usual, seconds = _counts(source, counting, before).min(), parse_duration(match["range"])
+            usual = _counts(source, counting, before).min()
         except InputError:  # as when the series differ only in their names
             return None
         return cls(counting, float(usual), now + seconds + RESTART_SECONDS) if usual else None
 
     def distorted(self, source: Source, steps: range) -> Flags:
         return _counts(source, self.counting, steps) < LEAST_SHARE * self.usual
+
+
+def first_range_selector(query: str) -> tuple[str, int] | None:
+    """Its text, and its range in seconds. Strings and comments are passed over."""
+    match = next((one for one in _RANGE_SELECTOR.finditer(query) if one["whole"]), None)
+    return (match["whole"], parse_duration(match["range"])) if match else None
 
 
 def _counts(source: Source, counting: str, steps: range) -> Floats:

@@ -16,7 +16,7 @@ from offbeat.durable.settings import StreamSettings
 from offbeat.durable.streams import Streams
 from offbeat.monitor.alerts import Receiver
 from offbeat.monitor.config import Config, Rule
-from offbeat.monitor.labels import RULE_LABEL, Labels
+from offbeat.monitor.labels import RULE_LABEL, Labels, series_name
 from offbeat.streams.stores.base import Store
 
 SHIPPED = "dada"
@@ -66,6 +66,12 @@ class Scoring:
         return Streams(store, Models(self.models, store), self.settings)
 
 
+def _name_of(stream: str, labels: Mapping[str, str]) -> str:
+    """As `detect` names the series, so that exported feedback labels its data."""
+    own = {name: value for name, value in labels.items() if name != RULE_LABEL}
+    return series_name(own) if own else stream
+
+
 class Services:
     def __init__(
         self,
@@ -80,7 +86,7 @@ class Services:
         self.streams = scoring.open(store)
         self.scorer = scorer or self.streams
         self._rules: dict[str, Rule] = {rule.name: rule for rule in config.rules}
-        self.book = Book(store, self._group_of, self.streams.recent)
+        self.book = Book(store, self._group_of, self.streams.recent, _name_of)
 
     def _group_of(self, stream: str, labels: Mapping[str, str]) -> Labels | None:
         rule = self._rules.get(labels.get(RULE_LABEL, ""))
