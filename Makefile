@@ -5,7 +5,7 @@ LOWEST := runs/lowest
 # Where the system allows it, whatever starts Ray runs with loopback as its only network.
 ISOLATED = $(shell scripts/loopback true 2>/dev/null && echo scripts/loopback)
 
-.PHONY: install demo test test-lowest lint pins
+.PHONY: install demo watch-demo test test-lowest lint pins
 
 install: .venv/installed
 
@@ -22,6 +22,10 @@ demo: install
 	$(ISOLATED) $(BIN)/offbeat pretrain --corpus $(DEMO)/corpus --workers 2 --set steps=200 --set rounds=4 --out $(DEMO)/model
 	$(ISOLATED) $(BIN)/offbeat sweep $(DEMO)/service.csv --rows 4000 --detector maf-lstm --trials 4 --set steps=200 --out $(DEMO)/sweep
 	$(BIN)/offbeat detect $(DEMO)/service.csv --report $(DEMO)/report.html
+
+# Not isolated, so that a browser can open the inbox. Everything listens on 127.0.0.1 alone.
+watch-demo: install
+	$(BIN)/python scripts/watch_demo.py
 
 test: install
 	$(ISOLATED) $(BIN)/pytest $(TESTS)
