@@ -1,7 +1,7 @@
 """A series' tags: the labels that say what it belongs to, such as its service and zone."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from offbeat.data.series import name_some
 from offbeat.data.text import Columns, as_names
@@ -24,7 +24,7 @@ def find_tags(columns: Columns, first_rows: Sequence[int], group_by: Sequence[st
     return tags
 
 
-def _labels_in(name: str) -> Mapping[str, str]:
+def _labels_in(name: str) -> dict[str, str]:
     if not (selector := _SELECTOR.fullmatch(name)):
         return {}
     return ({"__name__": selector[1]} if selector[1] else {}) | dict(_PAIR.findall(selector[2]))
