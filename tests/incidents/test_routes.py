@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from outage import ROWS, START, STOP, STREAMS, send
 
 from books import ORIGIN, at, listed, open_book, report
 from offbeat.data.labels import Ranges
 from offbeat.data.reader import read
+from outage import ROWS, START, STOP, STREAMS, send
 from servers import replica
 
 

@@ -88,7 +88,7 @@ class Result:
         for scored in self.scored:
             if scored.outlook:
                 present, own = scored.series.rows >= 0, list(map(channels.index, scored.series.channels))
-                cells = np.ix_(scored.series.rows[present], range(len(BAND)), own)
+                cells = np.ix_(scored.series.rows[present], np.arange(len(BAND)), np.array(own))
                 band[cells] = scored.outlook.band().transpose(2, 0, 1)[present]
         columns = pd.MultiIndex.from_product([BAND, channels], names=[None, "channel"])
         return pd.DataFrame(band.reshape(len(band), -1), self.table.keys.index, columns, copy=False)

@@ -56,7 +56,7 @@ def describe_incident(incident: "Incident") -> str:
 
 def describe_member(member: "Member") -> str:
     step = pd.Timedelta(seconds=member.step)
-    unnamed = {"channels": []} if member.event["channels"] in (["0"], ["value"]) else {}
+    unnamed: dict[str, Any] = {"channels": []} if member.event["channels"] in (["0"], ["value"]) else {}
     return describe_event(member.event | {"series": member.stream} | unnamed, step)
 
 

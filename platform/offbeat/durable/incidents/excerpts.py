@@ -39,7 +39,7 @@ class Excerpt:
     def around(self, member: Member) -> "Excerpt":
         """Its event's first channels, in its rows and up to `CONTEXT_ROWS` on each side."""
         start, end = member.seconds("start"), member.seconds("end")
-        first, stop = self.seconds.searchsorted(start), self.seconds.searchsorted(end, "right")
+        first, stop = int(self.seconds.searchsorted(start)), int(self.seconds.searchsorted(end, "right"))
         has_moved_on = first == stop == 0
         rows = np.arange(
             max(first - CONTEXT_ROWS, 0), 0 if has_moved_on else min(stop + CONTEXT_ROWS, len(self.scores))
