@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import offbeat
-from machines import DAY, day_of, machines, raised
 from offbeat.cluster.fleet import pieces
 from offbeat.cluster.fleet.incremental.ledger import Ledger
 from offbeat.data import storage
 from offbeat.pipeline.arrivals import Memory, TimedRows
+from small_fleet import DAY, day_of, machines, raised
 
 LEVELS = {"pump-1": 10, "../pump 2": 50}
 TABLE = raised(raised(machines(8, LEVELS), "pump-1", 4.1, 4.15), "../pump 2", 5.9, 6.2).round({"a": 4, "b": 4})

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import offbeat
-from machines import DAY, LEVELS, day_of, machines, raised
 from offbeat.data import storage
 from samples import frame, sines
+from small_fleet import DAY, LEVELS, day_of, machines, raised
 
 TABLE = machines(6)
 HISTORY, LATER = TABLE[day_of(TABLE) < 4], TABLE[day_of(TABLE) >= 4]

@@ -10,10 +10,10 @@ import pyarrow.fs
 import pytest
 
 import offbeat
-from machines import LEVELS, day_of, machines, raised
 from offbeat.cluster.fleet import buckets, inputs, job, pool
 from offbeat.data.options import ReadOptions
 from samples import frame, sines, spiked
+from small_fleet import LEVELS, day_of, machines, raised
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
 
