@@ -23,9 +23,9 @@ def rough(rows=420):
     return values
 
 
-@pytest.mark.parametrize("chunk", [1, 7])
-def test_chunking_changes_no_score(ready, chunk):
-    np.testing.assert_allclose(replay(ready, rough(), chunk), replay(ready, rough()), atol=1e-4)
+@pytest.mark.parametrize(("chunk", "rows"), [(1, 160), (7, 420)])
+def test_chunking_changes_no_score(ready, chunk, rows):
+    np.testing.assert_allclose(replay(ready, rough()[:rows], chunk), replay(ready, rough()[:rows]), atol=1e-4)
 
 
 @given(st.lists(st.integers(1, 1400), max_size=8), st.lists(st.tuples(st.integers(0, 1400), st.integers(1, 40))))

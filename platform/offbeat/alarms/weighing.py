@@ -46,7 +46,7 @@ class WeighingSettings(SettingsGroup):
     band_reaches: float = setting(2.0, 0.01, 1e6, "...the row's deviation over this many bands.")
     size_power: float = setting(0.7, 0, 2, "A verdict's alarm scores at least its deviation in bands, to this power.")
     excess_budget_power: float = setting(0.05, 0, 1, "A baseline's limits grow by this power of a tighter budget.")
-    excess_power: float = setting(0.1, 0, 2, "A baseline's alarm scores at least its excess over them, to this power.")
+    excess_power: float = setting(0.1, 0, 2, "Its alarm scores its excess to this power, or with modes `size_power`.")
     excess_blame: float = setting(4.0, 0, 1000, "The logarithm of 1 + that excess adds this to a channel's evidence.")
     max_share: float = setting(0.25, 0, 1, "The strongest channel's share when routine evidence is taken away.")
 
@@ -150,6 +150,6 @@ def weigh(
     excess = (outlooks["excess"] * evidence.takes_verdict).max(-2)
     excess = excess * (events_per_row / DEFAULT_EVENTS_PER_ROW) ** settings.excess_budget_power
     by_baseline, is_changing = excess > 1, mode == CHANGING
-    ranking[is_changing] = excess[is_changing] ** settings.excess_power
-    ranking[by_baseline] = np.fmax(ranking[by_baseline], excess[by_baseline] ** settings.excess_power)
+    lifted = excess ** np.where(mode, settings.size_power, settings.excess_power)
+    ranking = np.where(is_changing, lifted, np.where(by_baseline, np.fmax(ranking, lifted), ranking))
     return to_alarm_scale(ranking, by_verdict | (by_shape & ~is_changing) | by_baseline)

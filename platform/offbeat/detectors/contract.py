@@ -271,7 +271,7 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         is_news: Flags | bool = True
         if has_head:
             is_expected = is_foreseen(records, weighing) | is_near_change(records, config.baseline.settling_rows)
-            channels = np.count_nonzero(evidence.by_channel.any(0))
+            channels = int(evidence.by_channel.any(0).sum())
             is_news = stands_out(shape, channels, events_per_row, weighing) & ~is_expected
         scores = weigh(
             evidence, ranking, shape, records, has_head, events_per_row, weighing.shape_weight, weighing, is_news

@@ -109,7 +109,8 @@ def advance(arrivals: Sequence[Arrival]) -> list[Assessment]:
 
 def _step(cursors: list[_Cursor], length: int) -> None:
     engine = cursors[0].arrival.engine
-    records = np.stack([cursor.arrival.state for cursor in cursors])
+    own_states = [cursor.arrival.state for cursor in cursors]
+    records = np.stack(own_states) if len(cursors) > 1 else own_states[0][None]
     values = np.empty((len(cursors), engine.channels, length))
     seconds, utc_offsets = np.full((len(cursors), length), np.nan), np.zeros((len(cursors), length))
     for index, cursor in enumerate(cursors):
@@ -121,7 +122,8 @@ def _step(cursors: list[_Cursor], length: int) -> None:
             utc_offsets[index] = arrival.utc_offsets[span]
     step = engine.step(records.view(engine.dtype)[:, 0], without_infinities(values), seconds, utc_offsets)
     for index, cursor in enumerate(cursors):
-        cursor.arrival.state[:] = records[index]
+        if len(cursors) > 1:
+            cursor.arrival.state[:] = records[index]
         cursor.take(step, index)
 
 

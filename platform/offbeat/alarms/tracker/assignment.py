@@ -7,7 +7,7 @@ from offbeat.alarms.tracker.lifecycle import is_over, join_span, rows_since
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled
 from offbeat.data.arrays import Floats, Ints
-from offbeat.evidence.expectation.records import MISSING
+from offbeat.evidence.expectation.records import MISSING, RELATION
 
 MOST_SPREADS = 1000.0
 """Any change in a constant channel is further off, which says nothing of how much it matters."""
@@ -63,6 +63,8 @@ def _belongs(event: Record, blame: float, alarm: Record, tick: Record, settings:
         return is_open or rows_since(event, tick) <= settings.echo_rows / 2
     if event.stuck:  # once the value moves again, a departure is news
         return event.ongoing and blame >= settings.named_share * event.blame
+    if alarm.is_relation and event.fault == RELATION and is_open:  # the blame can pass between related channels
+        return True
     if event.sign == 0:
         return is_open or tick.elapsed - event.alarm.elapsed <= span
     is_together = tick.row - event.start.row <= settings.echo_rows or alarm.onset <= event.start.elapsed + span

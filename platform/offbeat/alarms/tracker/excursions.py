@@ -4,6 +4,7 @@ import numpy as np
 
 from offbeat.alarms.tracker.state import ALLOWANCES
 from offbeat.compilation import Record, compiled
+from offbeat.evidence.expectation.records import RELATION
 
 VARIANCE = 1 / 9
 """Of a normal deviation."""
@@ -39,6 +40,7 @@ def _watch_jumps(channel: Record, outlook: Record, deviation: float, settings: R
     is_away = abs(residual) > abs(before) or (residual * before < 0 and abs(deviation) > settings.jump_bands)
     usual = settings.jump_roughness * channel.roughness
     channel.jumped = is_away and min(step, abs(residual - before)) > max(settings.jump_bands * reach, usual)
+    channel.jumped &= outlook.fault != RELATION  # its expectation moves with the other channels
     channel.rows += 1
     channel.roughness += (min(step, max(usual, reach)) - channel.roughness) / min(channel.rows, settings.level_rows)
     channel.base, channel.value, channel.residual = before, value, residual

@@ -8,7 +8,7 @@ from offbeat.alarms.tracker import assignment, excursions, lifecycle, sensors
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled, kernel
 from offbeat.data.arrays import Floats, Ints
-from offbeat.evidence.expectation.records import STUCK
+from offbeat.evidence.expectation.records import NOISY, RELATION, STUCK
 
 
 @compiled
@@ -113,6 +113,8 @@ def track(
                 seen, sizes = values[stream, :, row], evidence[stream, :, row]
                 assignment.describe_alarm(alarm, row_blames, channels, events, tick, seen, sizes, settings)
             if alarm.channel >= 0:
+                outlook = outlooks[stream, alarm.channel, row]
+                alarm.is_relation = outlook.fault == RELATION and abs(outlook.deviation) > 1
                 slot = assignment.owner(events, blames, alarm, tick, settings)
 
             for other in range(SLOTS):
@@ -143,6 +145,9 @@ def track(
                 event.number = counts[stream]
                 lifecycle.begin(event, channels[alarm.channel], alarm, tick, settings)
                 assignment.keep_start_apart(events, starts[stream], event, tick)
+            is_noisy = outlooks[stream, event.channel, row].fault == NOISY
+            if is_noisy or (alarm.is_relation and event.fault == RELATION):
+                lifecycle.hold_open(event, tick, is_noisy)
             _note_alarm(event, blames[slot], row_blames, tick)
             value = values[stream, event.channel, row]
             if not np.isnan(value):

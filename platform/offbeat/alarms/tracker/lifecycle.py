@@ -7,6 +7,9 @@ from offbeat.alarms.tracker.state import ALLOWANCES
 from offbeat.compilation import Record, compiled
 from offbeat.evidence.expectation.records import RELATION, STUCK
 
+LONGEST_ECHO = 1.25
+"""In `echo_rows`. A window's cells are pooled, so it outlasts its width a little."""
+
 
 @compiled
 def join_span(tick: Record, settings: Record) -> float:
@@ -125,12 +128,19 @@ def extend(event: Record, channel: Record, alarm: Record, tick: Record, is_offli
         if is_offline and not event.irregular:
             event.rank, event.admitted = -1, False
             mark(event.start, onset)
-    elif not has_departed and event.sign != 0 and tick.row - event.end.row > settings.echo_rows:
+    elif not has_departed and event.sign != 0 and tick.row - event.end.row > LONGEST_ECHO * settings.echo_rows:
         event.sign, event.irregular = 0.0, True
     is_significant = abs(channel.deviation) > min(_significant(event, settings), event.level / 2)
     if event.sign == 0 or (has_departed and is_significant and event.base == 0):
         event.shortfall = 0.0
         mark(event.end, tick)
+
+
+@compiled
+def hold_open(event: Record, tick: Record, is_noisy: bool) -> None:
+    """A noisy channel, or a broken relation, is away even where the first channel lands near its expectation."""
+    event.shortfall, event.irregular = 0.0, event.irregular or is_noisy
+    mark(event.end, tick)
 
 
 @compiled

@@ -35,8 +35,9 @@ def owner(events: Record, blames: Floats, index: int, onset: Record, fault: int,
                 return slot
             latest = slot if latest < 0 or event.number > events[latest].number else latest
             found = slot if abs(event.start.elapsed - onset.elapsed) <= join_span(tick, settings) else found
-        elif fault == STUCK and event.fault < STUCK and event.sign == 0 and event.channel == index:
-            return slot  # its shape alarmed first
+        is_about_it = event.channel == index and (event.sign == 0 or event.start.row >= onset.row)
+        if fault == STUCK and event.fault < STUCK and is_about_it:
+            return slot  # its shape or its relations alarmed first
     return latest if found < 0 and held >= 2 else found
 
 
@@ -52,6 +53,7 @@ def begin(event: Record, index: int, onset: Record) -> None:
 def extend(event: Record, fault: int, tick: Record, seen: float, expected: float, settings: Record) -> None:
     if event.fault != fault:
         event.fault, event.stuck, event.blame, event.rank = fault, True, BLAME, np.iinfo(np.int64).max
+        event.sign = 0.0
         event.score, event.seen, event.expected = max(event.score, settings.sensor_score), seen, expected
         mark(event.peak, tick)
     event.ongoing, event.touched, event.step = True, True, tick.step

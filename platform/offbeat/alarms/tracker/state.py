@@ -69,6 +69,7 @@ ALARM = np.dtype(
         ("cusum", "i8"),  # the one that dates its departure; -1 if there is none
         ("onset", "f8"),  # elapsed seconds
         ("is_jump", "?"),  # whether it is a new departure during an event
+        ("is_relation", "?"),  # whether its channel is away from what the others imply
     ],
     align=True,
 )

@@ -48,7 +48,7 @@ class CausalDada:
 
     def initial(self, channels: int) -> Fields:
         each = (channels, 1)
-        commands = {"kinds": np.zeros(each, np.uint8), "switches": np.zeros((channels, 2), np.int64)}
+        commands: Fields = {"kinds": np.zeros(each, np.uint8), "switches": np.zeros((channels, 2), np.int64)}
         return {**live_state.initial(channels), "network": np.zeros(each), **commands}
 
     def prior(self, channels: int) -> Tail:

@@ -14,7 +14,7 @@ MOST_FAULTY = 4
 
 
 @compiled
-def nearest_cluster(clusters: Record, values: Floats) -> int:
+def nearest_cluster(clusters: Record, values: Floats, rows: Record) -> int:
     """By Student's t with three degrees of freedom, so that one faulty channel cannot choose the mode."""
     best, least = 0, np.inf
     for cluster in range(len(clusters)):
@@ -23,7 +23,8 @@ def nearest_cluster(clusters: Record, values: Floats) -> int:
             if not np.isnan(values[channel]):
                 own = clusters[cluster, channel]
                 total += own.cost
-                product *= 1 + min(((values[channel] - own.mean) / own.spread) ** 2, 1e3) / 3
+                most = FAULTY**2 if rows[channel].is_suspect else 1e3
+                product *= 1 + min(((values[channel] - own.mean) / own.spread) ** 2, most) / 3
                 if product > 1e200:
                     total, product = total + 2 * np.log(product), 1.0
         total += 2 * np.log(product)
@@ -85,7 +86,7 @@ def find_residuals(all_rows: Record, precisions: Floats, extrapolation: float) -
 @compiled
 def explain(rows: Record, values: Floats, clusters: Record, precisions: Floats, extrapolation: float) -> int:
     """Fill in `rows` for values in the baseline's units, and give their cluster."""
-    cluster = nearest_cluster(clusters, values)
+    cluster = nearest_cluster(clusters, values, rows)
     for channel in range(len(values)):
         own = clusters[cluster, channel]
         rows[channel].offset, rows[channel].spread = values[channel] - own.mean, own.spread

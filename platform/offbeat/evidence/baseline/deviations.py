@@ -4,7 +4,7 @@ import numpy as np
 
 from offbeat.compilation import Record, compiled
 from offbeat.data.arrays import Floats
-from offbeat.evidence.baseline.records import SPANS
+from offbeat.evidence.baseline.records import NOISE_SPANS, SPANS
 from offbeat.evidence.rings import clip
 
 LARGEST = 1e15
@@ -28,11 +28,20 @@ def excess_of(check: Record, deviation: float, limits: Floats) -> float:
 
 
 @compiled
+def noise_excess(check: Record, limits: Floats) -> float:
+    """The same for the deviations' swings, once `excess_of` has taken the latest in."""
+    swing = abs(clip(check.averages[0], ROW_SHARE * limits[1]) - check.averages[1])
+    for span in range(len(NOISE_SPANS)):
+        check.swings[span] += (min(swing, ROW_SHARE * limits[-1]) - check.swings[span]) / NOISE_SPANS[span]
+    return min(check.swings[1], 2 * check.swings[0]) / limits[-1]
+
+
+@compiled
 def follow_departure(check: Record, tick: Record, excess: float, residual: float, settings: Record) -> None:
     """A channel is away from near its limit until it is half that."""
     check.away = excess > settings.away_share / (1 + check.away)
-    if not check.away:
-        check.away_rows = 0
+    if check.away_rows and not check.away:
+        forget(check)  # or the slow averages would alarm again on noise
     elif check.away_rows or excess > 1:
         check.away_since = check.away_since if check.away_rows else tick.elapsed
         check.away_rows += 1
@@ -48,7 +57,7 @@ def has_lasted(check: Record, tick: Record, patience: Record) -> bool:
 
 @compiled
 def forget(check: Record) -> None:
-    check.averages[:], check.away, check.away_rows = 0.0, False, 0
+    check.averages[:], check.swings[:], check.away, check.away_rows = 0.0, 0.0, False, 0
 
 
 @compiled

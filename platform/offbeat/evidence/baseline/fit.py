@@ -37,8 +37,10 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
     drift = _healthy_drift(missed, unsure, settings)
     baseline = _mixture(sensors, values, held, drift, settings)
     _, residuals, errors = _explain_all(baseline, values, settings)
+    residuals[modes.is_moving] = missed[modes.is_moving] = np.nan
     limits, caution = set_limits(residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, settings)
-    sensors["limits"], sensors["band"], sensors["jump"] = limits, limits[:, -2].clip(3), modes.least_jump
+    sensors["limits"], sensors["jump"] = limits, modes.least_jump
+    sensors["lowest"], sensors["highest"] = held.min(0), held.max(0)
     sensors["wander"] = drift / np.hypot(held.std(0), 1)
     sensors["leads"] = baseline.has_modes | (held.std(0) < settings.steady_spread)
     sensors["related"] = (len(sensors) > 1) & (np.nan_to_num(residuals).var(0) < held.var(0) / 4)

@@ -4,37 +4,47 @@ import numpy as np
 from scipy.signal import lfilter
 
 from offbeat.data.arrays import Flags, Floats, runs
-from offbeat.evidence.baseline.records import SPANS
+from offbeat.evidence.baseline.records import LIMITS, NOISE_SPANS, SPANS
 from offbeat.evidence.baseline.settings import BaselineSettings
 
 BLOCK_ROWS = 64
 
 
 def set_limits(known: Floats, held_back: Floats, is_settled: Flags, settings: BaselineSettings) -> tuple[Floats, float]:
-    """Limits (channels, spans) from deviations (rows, channels), and the factor of caution that they include.
+    """Limits (channels, 2, `LIMITS`) from deviations (rows, channels), and the factor of caution that they include.
 
     A system that would have alarmed on its own held-back rows, or is full of spikes, will surprise again in any of its
     channels. Changes of mode are no sign of that.
     """
-    least = np.maximum(settings.row_limit / SPANS ** (1 / 3), settings.lasting_limit)
-    limits, is_alarm = np.empty((known.shape[1], len(SPANS))), np.zeros(len(known), bool)
-    for channel in range(len(limits)):
+    least = np.append(np.maximum(settings.row_limit / np.sqrt(SPANS), settings.lasting_limit), settings.noise_limit)
+    limits, is_alarm = np.empty((known.shape[1], 2, LIMITS)), np.zeros(len(known), bool)
+    for channel, (settled, changing) in enumerate(limits):
         own, later = (_averages(deviations[:, channel], settings) for deviations in (known, held_back))
-        first = np.maximum(settings.record_margin * _records(own), least)
-        is_alarm[~np.isnan(held_back[:, channel])] |= (later > first[:, None]).any(0)
-        limits[channel] = np.maximum(first, settings.held_back_margin * _records(later))
+        is_alarm |= (later > np.maximum(settings.record_margin * _records(own), least)[:, None]).any(0)
+        sizes = np.maximum(settings.record_margin * own, settings.held_back_margin * later)
+        changing[:] = settled[:] = np.maximum(_records(sizes), least)
+        if is_settled.sum() > 4 * BLOCK_ROWS:
+            settled[:] = np.maximum(_records(sizes[:, is_settled]), least)
+        changing[:] = settled + settings.changing_margin * (changing - settled)  # a history has few of each kind
     spikes = _records(np.nan_to_num(np.abs(known[is_settled].T)))
-    tails = np.log((settings.record_margin * spikes[spikes > 1] / least[0]).clip(1))
+    tails = np.log((spikes[spikes > 1] / settings.normal_spike).clip(1))
     caution = 1 + settings.caution * np.count_nonzero(is_alarm & is_settled) / len(known)
     caution *= np.exp(settings.tail_power * tails.sum() / max(len(tails), 1))
     return caution * limits, caution
 
 
 def _averages(deviations: Floats, settings: BaselineSettings) -> Floats:
-    """Their sizes (spans, rows that have a value)."""
-    deviations = deviations[~np.isnan(deviations)]
-    bounded = deviations.clip(-settings.largest_deviation, settings.largest_deviation)
-    return np.abs([deviations, *(lfilter([1 / span], [1, 1 / span - 1], bounded) for span in SPANS[1:])])
+    """The sizes that have limits: (`LIMITS`, rows), with 0 where there is no value."""
+    is_present, sizes = ~np.isnan(deviations), np.zeros((LIMITS, len(deviations)))
+    bounded = deviations[is_present].clip(-settings.largest_deviation, settings.largest_deviation)
+    averages = [_smoothed(bounded, span) for span in SPANS[1:]]
+    swings = _smoothed(np.abs(bounded - averages[0]), NOISE_SPANS[-1])
+    sizes[:, is_present] = np.abs([deviations[is_present], *averages, swings])
+    return sizes
+
+
+def _smoothed(values: Floats, span: float) -> Floats:
+    return lfilter([1 / span], [1, 1 / span - 1], values)
 
 
 def _records(sizes: Floats) -> Floats:

@@ -11,6 +11,9 @@ GROUP = 64
 """Channels are related within groups of this many neighbours, which bounds the work for each."""
 SPANS = np.array([1.0, 4.0, 16.0, 64.0])
 """Deviations are averaged over each of these numbers of rows."""
+NOISE_SPANS = np.array([8.0, 32.0])
+"""And so is the size of their swings about the second of those averages. The longer of these two alarms."""
+LIMITS = len(SPANS) + 1
 
 CLUSTER = np.dtype([("mean", "f8"), ("spread", "f8"), ("cost", "f8")])
 """One channel in one cluster. `cost` is what its spread and the cluster's rarity count against a row."""
@@ -18,9 +21,10 @@ SENSOR = np.dtype(
     [
         ("origin", "f8"),  # all else is in units from here
         ("unit", "f8"),  # its noise; NaN if the history has no values
-        ("limits", "f8", len(SPANS)),  # of the averaged deviations
-        ("band", "f8"),  # in deviations
+        ("limits", "f8", (2, LIMITS)),  # of the averages and the swings: when settled, and after a change of mode
         ("jump", "f8"),  # the least change of mode; infinite if modes do not move it
+        ("lowest", "f8"),
+        ("highest", "f8"),
         ("stuck_rows", "f8"),  # without a change; infinite if it often holds a value
         ("rest", "f8"),  # a value that it may hold for any time, as during stops; NaN if there is none
         ("missing_rows", "f8"),
@@ -32,16 +36,22 @@ SENSOR = np.dtype(
 CHECK = np.dtype(
     [
         ("averages", "f8", len(SPANS)),
+        ("swings", "f8", len(NOISE_SPANS)),
         ("records", "f8", len(SPANS)),  # without a fit: their largest sizes, which fade
+        ("spike", "f8"),  # and the largest deviation that may yet turn out to be a spike
+        ("excess", "f8"),  # of the latest row
         ("away", "?"),
         ("away_rows", "i8"),
         ("away_since", "f8"),
         ("residual", "f8"),  # its mean while away
         ("offset", "f8"),  # of a level that was adopted
         ("last", "f8"),
+        ("move", "f8"),  # from the value before
         ("flat", "i8"),  # rows since the value changed
         ("absent", "i8"),  # rows since there was one
+        ("stopped_away", "?"),  # whether it was away as it stopped changing
         ("stuck", "?"),
+        ("doubted", "i8"),  # rows for which the expectation is still misled by a stuck value
         ("anchor", "f8"),  # the recent mean of its clusters' means
         ("anchored", "?"),
         ("unsettled", "i8"),  # rows until the last change of mode has settled

@@ -12,6 +12,7 @@ from offbeat.evidence.rings import clip
 
 REFRESH_ROWS = 64
 """The covariance is inverted after every so many rows."""
+SPIKE_ROWS = 8
 RIDGE = 1e-4
 """A share of each variance, so that copies and sums of channels are harmless."""
 
@@ -77,7 +78,7 @@ def _caution(checks: Record, moments: Record, settings: Record) -> float:
     total, count = 0.0, 0
     for channel in range(len(checks)):
         if moments[channel].is_related:
-            total += np.log(max(settings.record_margin * checks[channel].records[0] / settings.row_limit, 1.0))
+            total += np.log(max(checks[channel].records[0] / settings.normal_spike, 1.0))
             count += 1
     return np.exp(settings.tail_power * total / max(count, 1))
 
@@ -89,12 +90,15 @@ def _excess(check: Record, deviation: float, caution: float, limits: Floats, set
     for span in range(1, len(SPANS)):
         limits[span] = caution * max(settings.rolling_limit, settings.record_margin * check.records[span])
     excess = deviations.excess_of(check, deviation, limits)
+    is_calm = excess < settings.away_share / 2 and abs(deviation) < FAULTY
+    check.spike = 0.0 if check.away_rows > SPIKE_ROWS else max(check.spike, abs(deviation))
     for span in range(len(SPANS)):
         check.records[span] *= 1 - 0.5 / settings.rolling_rows
         # Records are taken in slowly, or they would keep pace with a fault.
-        size = min(abs(check.averages[span]), deviations.ROW_SHARE * limits[1])
-        if not check.away and size > check.records[span]:
+        size = min(abs(check.averages[span]) if span else check.spike, deviations.ROW_SHARE * limits[1])
+        if (is_calm or (span and not check.away)) and size > check.records[span]:
             check.records[span] += (size - check.records[span]) / (4 * SPANS[span] ** 1.5)
+    check.spike *= not is_calm
     return excess
 
 

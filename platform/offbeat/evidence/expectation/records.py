@@ -8,7 +8,7 @@ from offbeat.compilation import Record
 from offbeat.data.arrays import Floats
 
 PERIOD_STEPS = 64
-RELATION, STUCK, MISSING = 1, 2, 3
+RELATION, NOISY, STUCK, MISSING = 1, 2, 3, 4
 """Faults that a baseline can name. The last two are the sensor's own."""
 SETTLED, CHANGING = 1, 2
 """Whether a machine with modes has changed its mode lately."""
