@@ -12,8 +12,8 @@ import offbeat
 from machines import compressor, split
 from offbeat.data.frames import as_series
 from offbeat.evidence.baseline import fit
-from offbeat.evidence.baseline.clusters import divide
-from offbeat.evidence.baseline.records import GROUP
+from offbeat.evidence.baseline.clusters import describe, divide
+from offbeat.evidence.baseline.records import GROUP, Baseline
 from offbeat.evidence.baseline.settings import BaselineSettings
 from operations import at, scaled, traffic, with_job
 
@@ -131,11 +131,15 @@ def test_a_level_is_adopted_only_if_asked():
     assert (adopted.adopted, rows_of(adopted, later)) == (True, pytest.approx((200, 488), abs=3))
 
 
-def test_a_wandering_channel_gets_a_wider_band_than_a_steady_one():
-    steady, drifting = (offbeat.detect(later, model).expected for model, later in map(plant, ("modes", "drifting")))
-    steady, drifting = ((band["upper"] - band["lower"]).median() for band in (steady, drifting))
-    assert drifting.oil > 3 * steady.oil
-    assert drifting.volts == pytest.approx(steady.volts, rel=0.4)
+def test_a_wandering_channel_may_go_on_wandering_while_a_steady_one_is_held_tightly():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["steady", "wandering"])
+    table["wandering"] += rng.normal(0, 0.2, len(table)).cumsum()
+    history, later = split(table, 1000)
+    model = offbeat.load().fit(history)
+    assert offbeat.detect(later, model).events.empty
+    (event,) = offbeat.detect(later.assign(steady=later.steady + 4), model).events.itertuples()
+    assert (event.channels[0], event.ongoing) == ("steady", True)
 
 
 def test_data_unlike_the_fit_gets_a_note():
@@ -168,9 +172,9 @@ def test_a_gaussian_stays_whole_and_a_brief_mode_is_found():
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([1, 2, 5, GROUP + 3]))
 def test_residuals_are_those_of_a_regression_on_the_channels_present(seed, channels):
-    rng, settings = np.random.default_rng(seed), BaselineSettings(most_clusters=1, extrapolation=1e6)
+    rng, settings = np.random.default_rng(seed), BaselineSettings(extrapolation=1e6)
     values = rng.normal(size=(400, channels)) + rng.normal(size=(400, 1))
-    baseline = fit._mixture(None, values, values, np.zeros(channels), settings)
+    baseline = Baseline(None, *describe(values, np.zeros(400, int), np.zeros(channels), False, settings))
     row = np.where(rng.random(channels) < 0.3, np.nan, values.mean(0) + values[0] / 10)
     _, (residuals,), (errors,) = fit._explain_all(baseline, row[None], settings)
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.compilation import Record
-from offbeat.data.arrays import Floats, Ints
+from offbeat.data.arrays import Flags, Floats, Ints
 from offbeat.evidence.baseline.records import CLUSTER, GROUP
 from offbeat.evidence.baseline.settings import BaselineSettings
 
+VISIT_ROWS = 64
 SPLIT_COST = 4.0
 """In the logarithm of the rows, as in the Bayesian information criterion."""
 
@@ -68,8 +69,13 @@ def _best_split(values: Floats, cluster: int, settings: BaselineSettings) -> _Sp
     return _Split(losses[channel, place], cluster, int(channel), ordered[channel, counts[place] - 1])
 
 
-def describe(values: Floats, labels: Ints, drift: Floats, settings: BaselineSettings) -> tuple[Record, Floats]:
-    """Each cluster's `CLUSTER` records and precisions. `drift` is a spread that each channel gains."""
+def describe(
+    values: Floats, labels: Ints, drift: Floats, is_free: Flags, settings: BaselineSettings
+) -> tuple[Record, Floats]:
+    """Each cluster's `CLUSTER` records and precisions. `drift` is a spread that each channel gains.
+
+    A cluster that is seldom visited has seen few of the values of a channel that `is_free` of the modes.
+    """
     channels, names = values.shape[1], np.unique(labels)
     clusters = np.zeros((len(names), channels), CLUSTER)
     precisions = np.zeros((len(names), channels, min(channels, GROUP)), np.float32)
@@ -78,7 +84,9 @@ def describe(values: Floats, labels: Ints, drift: Floats, settings: BaselineSett
         rows = values[labels == name]
         mean, variance = _mean_and_variance(rows, *overall)
         variance = np.maximum(variance * (1 + 4 / np.sqrt(len(rows))), settings.least_spread**2)
-        unexplained = settings.ridge**2 + drift**2
+        visits = len(np.unique(np.flatnonzero(labels == name) // VISIT_ROWS))
+        unseen = is_free * overall[1] * min(settings.few_visits / visits, 1) ** 2 * (1 - len(rows) / len(values))
+        unexplained = settings.ridge**2 + drift**2 + unseen
         cluster["mean"], cluster["spread"] = mean, np.sqrt(variance + unexplained)
         cluster["cost"] = np.log(cluster["spread"]) - np.log(len(rows) / len(values)) / channels
         offsets = np.nan_to_num(rows - mean)

@@ -1,7 +1,5 @@
 """Learn a baseline from a healthy history."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from offbeat.compilation import Record, kernel
@@ -35,7 +33,7 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
 
     missed, unsure = _held_back(sensors, values, held, modes, settings)
     drift = _healthy_drift(missed, unsure, settings)
-    baseline = _mixture(sensors, values, held, drift, settings)
+    baseline = _mixture(sensors, values, held, drift, modes, settings)
     _, residuals, errors = _explain_all(baseline, values, settings)
     residuals[modes.is_moving] = missed[modes.is_moving] = np.nan
     limits, caution = set_limits(residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, settings)
@@ -70,11 +68,13 @@ def _held(values: Floats) -> Floats:
     return np.nan_to_num(np.take_along_axis(values, latest, 0))
 
 
-def _mixture(sensors: Record, values: Floats, held: Floats, drift: Floats, settings: BaselineSettings) -> Baseline:
+def _mixture(
+    sensors: Record, values: Floats, held: Floats, drift: Floats, modes: Modes, settings: BaselineSettings
+) -> Baseline:
     """Clusters are described again with the rows that scoring gives them."""
-    first = Baseline(sensors, *describe(values, divide(held / np.hypot(1, drift), settings), drift, settings))
-    clusters, precisions = describe(values, _explain_all(first, values, settings)[0], drift, settings)
-    return replace(first, clusters=clusters, precisions=precisions)
+    given = drift, np.isinf(modes.least_jump) & np.isfinite(modes.least_jump).any(), settings
+    first = Baseline(sensors, *describe(values, divide(held / np.hypot(1, drift), settings), *given))
+    return Baseline(sensors, *describe(values, _explain_all(first, values, settings)[0], *given))
 
 
 def _held_back(sensors: Record, values: Floats, held: Floats, modes: Modes, settings: BaselineSettings) -> Floats:
@@ -84,7 +84,7 @@ def _held_back(sensors: Record, values: Floats, held: Floats, modes: Modes, sett
     """
     halves, found = np.array_split(np.arange(len(values)), 2), np.empty((2, *values.shape))
     for known, other in (halves, halves[::-1]):
-        half = _mixture(sensors, values[known], held[known], np.zeros(len(sensors)), settings)
+        half = _mixture(sensors, values[known], held[known], np.zeros(len(sensors)), modes, settings)
         found[:, other] = _explain_all(half, values[other], settings)[1:]
     far, moved = np.count_nonzero(np.abs(found[0]) > modes.usual_jump / 8, 1), np.isfinite(modes.usual_jump).sum()
     found[:, far >= max(moved / 2, 1)] = np.nan

@@ -122,7 +122,10 @@ def check_rows(
                     excess, own.residual = check.excess, own.residual if check.away else 0.0
                 check.excess = excess
                 implied = cluster[channel].mean if np.isnan(own.residual) else standard[channel] - own.residual
-                expected, reach = sensor.origin + sensor.unit * (implied + check.offset), max(limits[2], LEAST_BAND) * own.error
+                expected, reach = (
+                    sensor.origin + sensor.unit * (implied + check.offset),
+                    max(sensor.limits[0, 2], LEAST_BAND) * own.error,
+                )
                 deviation = (values[stream, channel, row] - expected) / (sensor.unit * reach)
                 if sensor.leads or check.doubted or (check.away and deviations.is_clearer(deviation, outlook)):
                     origin, unit = scales[stream, channel, 0], scales[stream, channel, 1] or 1.0

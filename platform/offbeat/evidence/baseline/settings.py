@@ -9,6 +9,7 @@ class BaselineSettings(SettingsGroup):
     split_gain: float = setting(0.1, 0, 100, "A cluster is split if each row's log-likelihood gains this much.")
     least_spread: float = setting(0.5, 0.001, 100, "A cluster's least spread, in units of the channel's noise.")
     ridge: float = setting(0.1, 0.001, 100, "In those units: the noise that no other channel can explain.")
+    few_visits: float = setting(4.0, 0, 1e6, "A cluster seen in so few blocks of rows says little of slow channels.")
     extrapolation: float = setting(4.5, 0, 1e6, "In a cluster's spreads: how far other channels move the expectation.")
     steady_spread: float = setting(1.3, 0, 100, "A channel within this many times its noise needs no calendar.")
 
