@@ -39,7 +39,7 @@ class ChannelWeightSettings(SettingsGroup):
     idle_weight: float = setting(
         0.3, 0, 1, "An idle channel's weight: any blip is wholly new there, and would dominate."
     )
-    wander: float = setting(3.3, 0, 1e6, "A channel whose history drifts by more than this weighs as an idle one.")
+    wander: float = setting(0.41, 0, 1e6, "A channel that drifts by this share of its spread weighs as an idle one.")
     skip_commands: bool = switch(True, "Whether 0/1 channels that outnumber the measurements go unscored.")
     command_share: float = setting(0.02, 0, 1, "Only if one of them changes in this share of rows. Flags are steadier.")
     squared: bool = switch(False, "Combine the channels' squares, and take the root.")

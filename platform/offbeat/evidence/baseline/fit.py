@@ -32,14 +32,17 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
     modes = find_modes(held, local_seconds, settings)
 
     missed, unsure = _held_back(sensors, values, held, modes, settings)
-    drift = _healthy_drift(missed, unsure, settings)
+    shifts = _healthy_shifts(missed, unsure, settings)
+    # Drift that dwarfs the noise or shows in a short history may be a random walk, which will go much further.
+    factor = settings.drift_factor_low + shifts + settings.drift_rows / len(values)
+    drift = shifts * np.minimum(factor, settings.drift_factor_high)
     baseline = _mixture(sensors, values, held, drift, modes, settings)
     _, residuals, errors = _explain_all(baseline, values, settings)
     residuals[modes.is_moving] = missed[modes.is_moving] = np.nan
     limits, caution = set_limits(residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, settings)
     sensors["limits"], sensors["jump"] = limits, modes.least_jump
     sensors["lowest"], sensors["highest"] = held.min(0), held.max(0)
-    sensors["wander"] = drift / np.hypot(held.std(0), 1)
+    sensors["wander"] = shifts / np.hypot(held.std(0), 1)
     sensors["leads"] = baseline.has_modes | (held.std(0) < settings.steady_spread)
     sensors["related"] = (len(sensors) > 1) & (np.nan_to_num(residuals).var(0) < held.var(0) / 4)
     for sensor, channel in zip(sensors, history.values.T, strict=True):
@@ -91,11 +94,11 @@ def _held_back(sensors: Record, values: Floats, held: Floats, modes: Modes, sett
     return found
 
 
-def _healthy_drift(residuals: Floats, errors: Floats, settings: BaselineSettings) -> Floats:
-    """The spread that each channel needs beyond its noise, from the blocks of held-back rows."""
+def _healthy_shifts(residuals: Floats, errors: Floats, settings: BaselineSettings) -> Floats:
+    """How far each channel's blocks of held-back rows lie off, beyond what noise explains."""
     blocks = np.array_split(np.arange(len(residuals)), min(settings.drift_blocks, len(residuals)))
     shifts = [np.abs(_medians(residuals[rows])) - settings.drift_margin * _medians(errors[rows]) for rows in blocks]
-    return settings.drift_factor * np.sqrt(np.square(np.clip(shifts, 0, None)).mean(0))
+    return np.sqrt(np.square(np.clip(shifts, 0, None)).mean(0))
 
 
 def _medians(values: Floats) -> Floats:

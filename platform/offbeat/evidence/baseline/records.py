@@ -29,7 +29,7 @@ SENSOR = np.dtype(
         ("rest", "f8"),  # a value that it may hold for any time, as during stops; NaN if there is none
         ("missing_rows", "f8"),
         ("leads", "f8"),  # 1 if the baseline always gives its expectation
-        ("wander", "f8"),  # the spread that healthy drift adds, over its spread in the history
+        ("wander", "f8"),  # its healthy drift, over its spread in the history
         ("related", "f8"),  # 1 if the other channels explain most of it
     ]
 )

@@ -22,7 +22,9 @@ class BaselineSettings(SettingsGroup):
 
     drift_blocks: int = setting(8, 2, 1000, "Healthy drift is measured on this many blocks of held-back rows.")
     drift_margin: float = setting(0.3, 0, 100, "In spreads: drift up to this is taken for noise.")
-    drift_factor: float = setting(8.0, 0, 1000, "The rest, times this, widens the channel's spread.")
+    drift_factor_low: float = setting(2.0, 0, 1000, "The rest widens a channel, times this plus its own size.")
+    drift_rows: int = setting(2048, 0, 2**24, "The factor also gains this over the history's rows.")
+    drift_factor_high: float = setting(8.0, 0, 1000, "That factor grows no further than this.")
 
     caution: float = setting(50.0, 0, 1e6, "All limits grow by this times the share of held-back rows that alarm.")
     tail_power: float = setting(3.0, 0, 10, "And by this power of the channels' largest deviations...")
