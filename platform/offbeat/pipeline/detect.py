@@ -21,6 +21,7 @@ from offbeat.detectors.fleet import FleetModel, Model, by_detector, load_model
 from offbeat.detectors.registry import load
 from offbeat.pipeline.groups import in_groups
 from offbeat.pipeline.result import Result, Scored
+from offbeat.pipeline.suitability import suitability_notes
 from offbeat.streams.engine import Arrival, Engine, advance
 from offbeat.streams.stream import counters_for
 
@@ -95,12 +96,14 @@ def _for_fleet(options: ReadOptions, fleet: FleetModel) -> ReadOptions:
 def score_table(table: Table, model: Model, rules: Rules, live: ReadOptions | None = None) -> Result:
     """Each series is scored alone. One that is too short is left unscored, unless all are."""
     found: dict[int, Scored] = {}
+    after_fit: list[Scored] = []
     for detector, members in by_detector(model, table.series):
         usable = [one for one in members if len(one.values) >= detector.min_rows and not np.isnan(one.values).all()]
         found |= zip(map(id, usable), score_all(usable, detector, rules, live), strict=True)
+        after_fit += [found[id(one)] for one in usable if detector.channel_count is not None]
     if not found:
         detector.require_rows(max((one.values for one in members), key=len), detector.min_rows, "score")
-    notes = [*table.notes, *zero_shot_notes(model, [one.name for one in table.series])]
+    notes = [*table.notes, *zero_shot_notes(model, [one.name for one in table.series]), *suitability_notes(after_fit)]
     if names := [one.name for one in table.series if id(one) not in found]:
         message = f"Not scored, for being empty or under {detector.min_rows} rows: {name_some(names)}."
         notes.append(Note("unscored", message, {"series": names}))
