@@ -46,6 +46,15 @@ def test_a_model_opens_and_finds_a_spike(name):
     assert offbeat.load(STORED / "version_1" / name).decision_function(spiked(VALUES, 200, size=30)).argmax() == 200
 
 
+@pytest.mark.parametrize("name", ["dada", "mad-gan"])
+def test_a_version_2_model_scores_as_it_did(name):
+    values = spiked(sines(340, 2), 200, size=5)
+    values[260:] += 3
+    expected = json.loads((STORED / "version_2/scores.json").read_text())[name]
+    scores = offbeat.load(STORED / "version_2" / name).decision_function(values)
+    np.testing.assert_allclose(scores, expected, rtol=0.01, atol=0.01)
+
+
 def old_and_new_state(store, name):
     """The fields of a stream's snapshot; those that it has once loaded; and its engine."""
     head = Head.load(store.heads([name])[0])
