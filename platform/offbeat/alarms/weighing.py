@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW
 from offbeat.alarms.scale import to_alarm_scale
 from offbeat.compilation import Record
-from offbeat.data.arrays import Flags, Floats, runs
+from offbeat.data.arrays import Flags, Floats, Ints
 from offbeat.evidence.expectation.records import CHANGING
 from offbeat.evidence.scaling import blend_max_and_mean, ramp
 from offbeat.evidence.scores import Evidence
@@ -72,42 +71,6 @@ def blame(evidence: Evidence, outlooks: Record, settings: WeighingSettings) -> F
     return np.where(is_alarm, own + settings.excess_blame * np.log1p(excess), evidence.by_channel)
 
 
-def is_near_change(outlooks: Record, rows: int) -> Flags:
-    """The rows of a whole series that lie up to so many before a change of mode, or just after one."""
-    return maximum_filter1d((outlooks["mode"] == CHANGING).any(0), rows + 1, origin=-((rows + 1) // 2))
-
-
-def stands_out(shape: Floats, channels: int, events_per_row: float, settings: WeighingSettings) -> Flags:
-    """The runs of a whole series' shape ratio that are clear of its ordinary peaks, or among its strongest.
-
-    Real series have more small oddities than generated ones. No incident, however large, makes another ordinary.
-    """
-    if not (shape > 1).any():
-        return shape > 1
-    heights = shape.copy()
-    for start, stop in zip(*runs(shape > 1, settings.peak_rows), strict=True):
-        heights[start:stop] = shape[start:stop].max()
-    is_peak = heights == maximum_filter1d(heights, 2 * settings.peak_rows + 1)
-    is_peak[1:] &= heights[1:] != heights[:-1]
-    allowed = max(int(settings.budget_share * events_per_row * len(shape)), 1)
-    peaks = np.pad(np.sort(heights[is_peak])[::-1], (0, allowed + settings.ordinary_peak))
-    clear, strongest = (
-        settings.ordinary_margin * peaks[settings.ordinary_peak - 1],
-        settings.tie_share * peaks[allowed - 1],
-    )
-    certain = 1 + (settings.certain_shape_ratio - 1) / max(channels, 1) ** settings.certain_power
-    return heights > min(clear, strongest, certain)
-
-
-def is_foreseen(outlooks: Record, settings: WeighingSettings) -> Flags:
-    """The rows around sharp edges that came as expected, given a whole series' records (channels, rows)."""
-    moves = np.abs(np.diff(outlooks["expected"], prepend=np.float32("nan")))
-    has_jumped = (moves > settings.foreseen_jump * outlooks["above"]).any(0)
-    has_missed = (np.abs(outlooks["deviation"]) > settings.foreseen_miss).any(0)
-    near_jump, near_miss = maximum_filter1d(np.stack([has_jumped, has_missed]), 2 * settings.foreseen_rows + 1)
-    return near_jump & ~near_miss
-
-
 def weigh(
     evidence: Evidence,
     ranking: Floats,
@@ -147,9 +110,15 @@ def weigh(
     ranking = np.where(np.isnan(ranking) & ~np.isnan(verdict), size / settings.band_reaches, ranking)
     ranking[by_verdict] = np.maximum(ranking[by_verdict], size[by_verdict] ** settings.size_power)
     by_shape = is_news & (shape > 1 + (settings.trusted_shape_ratio - 1) * np.maximum(trust, mode > 0))
-    excess = (outlooks["excess"] * evidence.takes_verdict).max(-2)
-    excess = excess * (events_per_row / DEFAULT_EVENTS_PER_ROW) ** settings.excess_budget_power
-    by_baseline, is_changing = excess > 1, mode == CHANGING
-    lifted = excess ** np.where(mode, settings.size_power, settings.excess_power)
-    ranking = np.where(is_changing, lifted, np.where(by_baseline, np.fmax(ranking, lifted), ranking))
-    return to_alarm_scale(ranking, by_verdict | (by_shape & ~is_changing) | by_baseline)
+    alarms = by_verdict | (by_shape & (mode != CHANGING))
+    if outlooks["excess"].any():
+        excess = (outlooks["excess"] * evidence.takes_verdict).max(-2)
+        excess = excess * (events_per_row / DEFAULT_EVENTS_PER_ROW) ** settings.excess_budget_power
+        ranking, alarms = _rank_by_baseline(ranking, excess, mode, settings), alarms | (excess > 1)
+    return to_alarm_scale(ranking, alarms)
+
+
+def _rank_by_baseline(ranking: Floats, excess: Floats, mode: Ints, settings: WeighingSettings) -> Floats:
+    """Without modes, a lasting alarm scores little, so that what happens during it still ranks first."""
+    own = excess ** np.where(mode, settings.size_power, settings.excess_power)
+    return np.where(mode == CHANGING, own, np.where(excess > 1, np.fmax(ranking, own), ranking))

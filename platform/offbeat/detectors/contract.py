@@ -16,12 +16,13 @@ from torch import Tensor, nn
 from offbeat.alarms.budget import DEFAULT_EVENTS_PER_ROW, Budget
 from offbeat.alarms.drift import DriftSettings, lift_along
 from offbeat.alarms.events import Assessment, find_events
+from offbeat.alarms.news import find_news
 from offbeat.alarms.rules import Rules
 from offbeat.alarms.scale import LEAST_LINE
 from offbeat.alarms.spot import Tail
-from offbeat.alarms.weighing import blame, is_foreseen, is_near_change, stands_out, weigh, without_routine
+from offbeat.alarms.weighing import blame, weigh, without_routine
 from offbeat.compilation import Record
-from offbeat.data.arrays import Flags, Floats, Ints, Rows
+from offbeat.data.arrays import Floats, Ints, Rows
 from offbeat.data.frames import as_series
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import Series
@@ -268,11 +269,8 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
             alarm_score = alarm_score - np.minimum(lift, from_fit)
         ranking, shape = evidence.ranking_score / line, alarm_score / line
         weighing, records = config.weighing, outlook.records
-        is_news: Flags | bool = True
-        if has_head:
-            is_expected = is_foreseen(records, weighing) | is_near_change(records, config.baseline.settling_rows)
-            channels = int(evidence.by_channel.any(0).sum())
-            is_news = stands_out(shape, channels, events_per_row, weighing) & ~is_expected
+        settling_rows = config.baseline.settling_rows
+        is_news = find_news(evidence, shape, records, events_per_row, settling_rows, weighing) if has_head else True
         scores = weigh(
             evidence, ranking, shape, records, has_head, events_per_row, weighing.shape_weight, weighing, is_news
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,7 +39,12 @@ class Piece:
         """Where each block stops within the piece."""
         return np.arange(self.length, 0, -BLOCK_ROWS)[::-1]
 
-    @property
+    @cached_property
+    def is_within_block(self) -> bool:
+        """Whether no block ends in it, as on most single rows."""
+        return not self.ends_block.any()
+
+    @cached_property
     def ends_block(self) -> Flags:
         """(streams,): whether its last row is the last of a block."""
         return (self.seen + self.length) % BLOCK_ROWS == 0
@@ -48,6 +54,8 @@ class Piece:
 
         `updates` is (streams, ..., blocks). `current` is (streams, ..., 1), and is left holding the latest.
         """
+        if self.is_within_block:
+            return current.repeat(self.length, -1)
         held = np.concatenate([current, updates[..., :-1]], -1).repeat(min(self.length, BLOCK_ROWS), -1)
         current[self.ends_block] = updates[self.ends_block, ..., -1:]
         return held

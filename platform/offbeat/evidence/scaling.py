@@ -80,7 +80,8 @@ def ramp(values: Floats, start: float, end: float) -> Floats:
 
 def blend_max_and_mean(curves: Floats, max_share: float, axis: int) -> Floats:
     """Reduce an axis to a weighted sum of its maximum and its mean."""
-    return max_share * curves.max(axis) + (1 - max_share) * curves.mean(axis)
+    highest = np.maximum.reduce(curves, axis)
+    return max_share * highest + (1 - max_share) * (highest if curves.shape[axis] == 1 else curves.mean(axis))
 
 
 def _skew_of_noise(channels: Floats, settings: SkewSettings) -> tuple[Floats, Floats, Floats]:

@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from offbeat.alarms.events import Assessment, Moment
+from offbeat.alarms.events import Assessment
 from offbeat.alarms.rules import Rules
 from offbeat.compilation import Record
 from offbeat.data.arrays import Floats, Rows, as_matrix, as_pandas
 from offbeat.data.counters import new_counters
-from offbeat.data.frames import times_of
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import name_some
-from offbeat.data.times import epoch_seconds, parse_times
-from offbeat.data.zones import localize, utc_offsets
 from offbeat.errors import InputError
 from offbeat.evidence.expectation.records import OUTLOOK, Outlook
 from offbeat.streams.causal import Streamable
 from offbeat.streams.engine import Arrival, Engine, advance
+from offbeat.streams.timekeeper import Timekeeper
 
 
 def counters_for(
@@ -41,7 +39,7 @@ class Stream:
         self._detector, self._rules, self._reading = detector, rules, reading
         self._engine: Engine | None = None
         self._names: tuple[str, ...] | None = None
-        self._latest, self._zone = -np.inf, None
+        self._times = Timekeeper(reading.timezone)
         self.events: list[dict[str, Any]] = []
         """The events that began, changed or ended in the last update."""
 
@@ -68,13 +66,12 @@ class Stream:
         values = values[:, self._detector.column_order(values.shape[1], names)]
         if channels not in (None, values.shape[1]):
             raise InputError(f"The stream has {channels} channels, and these rows have {values.shape[1]}.")
-        times = times_of(rows) if timestamps is None else self._parse(timestamps, len(values))
+        readings = self._times.read(rows, timestamps, len(values))
         if self._engine is None:
-            self._begin(values.shape[1], names, is_timed=times is not None)
+            self._begin(values.shape[1], names, is_timed=readings is not None)
         assert self._engine is not None
-        seconds, offsets = (None, None) if times is None else self._readings(times, is_strict=timestamps is not None)
-        (found,) = advance([Arrival(self._engine, self._state, values, seconds, offsets)])
-        self.events = [event.record(None, self._channels, self._moment) for event in found.events]
+        (found,) = advance([Arrival(self._engine, self._state, values, *(readings or ()))])
+        self.events = [event.record(None, self._channels, self._times.moment) for event in found.events]
         return found
 
     def _begin(self, count: int, names: tuple[str, ...] | None, is_timed: bool) -> None:
@@ -83,31 +80,3 @@ class Stream:
         counters = counters_for(self._detector, channels, self._reading.counters, self._reading.gauges)
         self._engine, self._names, self._channels = Engine(self._detector, count, self._rules), names, channels
         self._state = self._engine.new_state(counters)
-
-    def _parse(self, timestamps: Any, count: int) -> pd.Index:
-        column = pd.Series(timestamps if np.ndim(timestamps) else [timestamps], name="timestamps")
-        times = parse_times(column, utc_epochs=self._reading.timezone is not None)
-        if len(times) != count or times.isna().any():
-            raise InputError(f"Give one readable timestamp for each of the {count} rows; {times.count()} were.")
-        return pd.Index(times)
-
-    def _readings(self, times: pd.Index, is_strict: bool) -> tuple[Floats, Floats | None]:
-        """Epoch seconds and UTC offsets. A DataFrame's own times may go back, as when it is sent again."""
-        is_dated, zone = isinstance(times, pd.DatetimeIndex), self._reading.timezone
-        if is_dated and zone:
-            times = localize(times, zone, self._latest)
-        seconds = epoch_seconds(times) if is_dated else times.to_numpy(float)
-        if is_strict and (late := np.diff(seconds, prepend=self._latest) < 0).any():
-            hint = " If these are local times and the clock went back, give `timezone`." * (
-                is_dated and times.tz is None
-            )
-            raise InputError(
-                f"The timestamp {times[late][0]} is earlier than the one before. Send rows in order.{hint}"
-            )
-        self._latest, self._zone = seconds[-1], times.tz if is_dated else None
-        return seconds, utc_offsets(times) if self._zone else None
-
-    def _moment(self, moment: Moment) -> pd.Timestamp | int:
-        return (
-            moment.row if self._latest == -np.inf else pd.Timestamp(moment.seconds, unit="s", tz=self._zone).round("us")
-        )

@@ -65,7 +65,7 @@ class Threshold:
         maxima[:, 0] = np.fmax(maxima[:, 0], states["block_maximum"])
         states["block_maximum"] = np.where(ended, np.nan, maxima[:, 0])
         lines, lifts = np.zeros((2, streams, blocks))
-        if ended.any():
+        if not piece.is_within_block:
             joined = np.concatenate([states["maxima"][ended, 1:], maxima[ended]], 1)
             remembered = sliding_window_view(joined, REMEMBERED_BLOCKS, 1)
             states["maxima"][ended] = remembered[:, -1]

@@ -98,6 +98,8 @@ class CausalDada:
 
     def _network_evidence(self, states: States, piece: Piece, reduce: Callable[..., torch.Tensor]) -> Floats:
         """(streams, channels, rows): the network's score for the last block that ended before each row."""
+        if piece.is_within_block:
+            return states["network"] * (piece.ages >= BLOCK_ROWS)
         length, scaling = self._window_rows, self.config.scaling
         due = (piece.ages[..., piece.stops - 1] >= length) & piece.ends_block[:, None, None]
         block_scores = np.zeros(due.shape)
@@ -115,6 +117,8 @@ class CausalDada:
 def _commands(states: States, piece: Piece, settings: ChannelWeightSettings) -> Flags:
     """Where a channel has only ever been 0 or 1, and such channels are taken for commands."""
     values = piece.rows[..., -piece.length :]
+    if values.shape[1] < 3:  # too few to outnumber a measurement
+        return np.zeros(values.shape, bool)
     kinds = (ZERO * (values == 0) + ONE * (values == 1)).astype(np.uint8)
     kinds[(kinds == 0) & ~np.isnan(values)] = OTHER
     kinds = np.bitwise_or.accumulate(kinds, 2) | states["kinds"]
