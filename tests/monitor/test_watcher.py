@@ -7,6 +7,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+import offbeat
 from monitoring import LIVE, ODD, OUTAGE, ROWS, Driven, at, config_for, get, row_of, unavailable
 from offbeat.alarms.feedback_windows import Window
 from offbeat.durable.timestamps import iso
@@ -240,6 +241,17 @@ def test_each_rule_has_its_own_options(prometheus):
         ("plain", FIRST),
         ("long", FIRST + 4),
     ]
+
+
+def test_a_rule_scores_with_its_own_model_and_starts_again_when_that_changes(prometheus, tmp_path):
+    offbeat.load().adopting_after("14").save(tmp_path / "model")
+    watcher = Driven(config_for(prometheus, {"query": "odd"})).tick(LIVE)
+    (stream,) = watcher.watcher.services.streams.names()
+    before = watcher.watcher.services.streams.describe(stream)
+    watcher.restart(config_for(prometheus, {"query": "odd", "model": str(tmp_path / "model")}))
+    after = watcher.tick(LIVE).watcher.services.streams.describe(stream)
+    assert after["model_version"] != before["model_version"]
+    assert after["points"] == before["points"] == LIVE + 1
 
 
 def test_a_runaway_query_fails_alone(prometheus):

@@ -17,7 +17,6 @@ from pydantic import SecretStr
 
 from offbeat.cli.terminal import counting, plain, print_table, say
 from offbeat.errors import InputError
-from offbeat.monitor.check import check_rule
 from offbeat.monitor.config import Config
 from offbeat.monitor.durations import parse_period
 from offbeat.monitor.prometheus import Prometheus
@@ -49,9 +48,8 @@ class _OneLine(logging.Formatter):
 
 
 def check(config: Config) -> None:
-    from offbeat.monitor.services import Scoring
+    from offbeat.monitor.check import check_rule
 
-    Scoring.of(config)
     source, mistakes = Prometheus(config.prometheus), 0
     for rule in config.rules:
         try:

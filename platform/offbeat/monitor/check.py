@@ -1,6 +1,8 @@
-"""Try a config's queries, without scoring or storing anything."""
+"""Try a config's models and queries, without scoring or storing anything."""
 
 from offbeat.data.series import name_some
+from offbeat.detectors.contract import Detector
+from offbeat.detectors.fleet import load_model
 from offbeat.errors import InputError
 from offbeat.monitor.config import LATE_STEPS, Rule
 from offbeat.monitor.matrix import Matrix
@@ -9,6 +11,8 @@ from offbeat.monitor.prometheus import Query, Source
 
 def check_rule(rule: Rule, source: Source, now: float) -> str:
     """What the rule would follow. A rule that could not work raises `InputError`."""
+    if isinstance(model := load_model(rule.model), Detector):
+        model.column_order(1, None)
     newest = rule.newest_step(now)
     steps = range(newest - LATE_STEPS * rule.step, newest + 1, rule.step)
     found = Matrix.join(list(source.pages(Query(rule.query, rule.max_series), steps)))
