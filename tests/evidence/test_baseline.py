@@ -174,7 +174,9 @@ def test_a_gaussian_stays_whole_and_a_brief_mode_is_found():
 def test_residuals_are_those_of_a_regression_on_the_channels_present(seed, channels):
     rng, settings = np.random.default_rng(seed), BaselineSettings(extrapolation=1e6)
     values = rng.normal(size=(400, channels)) + rng.normal(size=(400, 1))
-    baseline = Baseline(None, *describe(values, np.zeros(400, int), np.zeros(channels), False, settings))
+    baseline = Baseline(
+        None, *describe(values, np.zeros(400, int), np.zeros(channels), np.zeros(channels, bool), settings)
+    )
     row = np.where(rng.random(channels) < 0.3, np.nan, values.mean(0) + values[0] / 10)
     _, (residuals,), (errors,) = fit._explain_all(baseline, row[None], settings)
 

@@ -70,34 +70,42 @@ def _best_split(values: Floats, cluster: int, settings: BaselineSettings) -> _Sp
 
 
 def describe(
-    values: Floats, labels: Ints, drift: Floats, is_free: Flags, settings: BaselineSettings
+    values: Floats, labels: Ints, drift: Floats, is_moved: Flags, settings: BaselineSettings
 ) -> tuple[Record, Floats]:
     """Each cluster's `CLUSTER` records and precisions. `drift` is a spread that each channel gains.
 
-    A cluster that is seldom visited has seen few of the values of a channel that `is_free` of the modes.
+    A cluster that is seldom visited has seen few of the values of a channel, unless it `is_moved` by modes. Without
+    modes, clusters are only parts of one swing, which may well go a little further.
     """
     channels, names = values.shape[1], np.unique(labels)
+    groups = [slice(first, first + GROUP) for first in range(0, channels, GROUP)]
     clusters = np.zeros((len(names), channels), CLUSTER)
     precisions = np.zeros((len(names), channels, min(channels, GROUP)), np.float32)
     overall = _mean_and_variance(values, 0.0, 1.0)
+    swing = settings.swing_share * (len(names) > 1 and not is_moved.any())
+    swings = [swing * _covariance(values[:, group], overall[0][group], overall[1][group]) for group in groups]
     for cluster, own, name in zip(clusters, precisions, names, strict=True):
         rows = values[labels == name]
         mean, variance = _mean_and_variance(rows, *overall)
         variance = np.maximum(variance * (1 + 4 / np.sqrt(len(rows))), settings.least_spread**2)
         visits = len(np.unique(np.flatnonzero(labels == name) // VISIT_ROWS))
-        unseen = is_free * overall[1] * min(settings.few_visits / visits, 1) ** 2 * (1 - len(rows) / len(values))
-        unexplained = settings.ridge**2 + drift**2 + unseen
-        cluster["mean"], cluster["spread"] = mean, np.sqrt(variance + unexplained)
+        unseen = is_moved.any() * min(settings.few_visits / visits, 1) ** 2 * (1 - len(rows) / len(values))
+        unexplained = settings.ridge**2 + drift**2 + unseen * ~is_moved * overall[1]
+        cluster["mean"], cluster["spread"] = mean, np.sqrt(variance + unexplained + swing * overall[1])
         cluster["cost"] = np.log(cluster["spread"]) - np.log(len(rows) / len(values)) / channels
-        offsets = np.nan_to_num(rows - mean)
-        offsets /= np.sqrt(np.square(offsets).sum(0)) + 1e-30
-        for group in (slice(first, first + GROUP) for first in range(0, channels, GROUP)):
-            # Few rows cannot show relations, so correlations shrink.
-            standard, sizes = offsets[:, group], np.sqrt(variance[group])
-            covariance = standard.T @ standard * np.outer(sizes, sizes) * len(rows) / (len(rows) + len(sizes))
-            np.fill_diagonal(covariance, variance[group] + unexplained[group])
-            own[group, : len(sizes)] = np.linalg.inv(covariance)
+        for group, shared in zip(groups, swings, strict=True):
+            covariance = _covariance(rows[:, group], mean[group], variance[group]) + np.diag(unexplained[group])
+            own[group, : len(covariance)] = np.linalg.inv(covariance + shared)
     return clusters, precisions
+
+
+def _covariance(rows: Floats, mean: Floats, variance: Floats) -> Floats:
+    """With these variances. Few rows cannot show relations, so correlations shrink."""
+    offsets = np.nan_to_num(rows - mean)
+    offsets *= np.sqrt(variance) / (np.sqrt(np.square(offsets).sum(0)) + 1e-30)
+    covariance = offsets.T @ offsets * len(rows) / (len(rows) + len(mean))
+    np.fill_diagonal(covariance, variance)
+    return covariance
 
 
 def _mean_and_variance(values: Floats, mean: Floats | float, variance: Floats | float) -> tuple[Floats, Floats]:

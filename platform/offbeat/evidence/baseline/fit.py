@@ -75,7 +75,7 @@ def _mixture(
     sensors: Record, values: Floats, held: Floats, drift: Floats, modes: Modes, settings: BaselineSettings
 ) -> Baseline:
     """Clusters are described again with the rows that scoring gives them."""
-    given = drift, np.isinf(modes.least_jump) & np.isfinite(modes.least_jump).any(), settings
+    given = drift, np.isfinite(modes.least_jump), settings
     first = Baseline(sensors, *describe(values, divide(held / np.hypot(1, drift), settings), *given))
     return Baseline(sensors, *describe(values, _explain_all(first, values, settings)[0], *given))
 

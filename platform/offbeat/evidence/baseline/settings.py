@@ -10,6 +10,7 @@ class BaselineSettings(SettingsGroup):
     least_spread: float = setting(0.5, 0.001, 100, "A cluster's least spread, in units of the channel's noise.")
     ridge: float = setting(0.1, 0.001, 100, "In those units: the noise that no other channel can explain.")
     few_visits: float = setting(4.0, 0, 1e6, "A cluster seen in so few blocks of rows says little of slow channels.")
+    swing_share: float = setting(0.25, 0, 100, "Without modes, each cluster gains this share of the whole covariance.")
     extrapolation: float = setting(4.5, 0, 1e6, "In a cluster's spreads: how far other channels move the expectation.")
     steady_spread: float = setting(1.3, 0, 100, "A channel within this many times its noise needs no calendar.")
 
