@@ -132,12 +132,14 @@ def test_a_level_is_adopted_only_if_asked():
 
 
 def test_a_wandering_channel_may_go_on_wandering_while_a_steady_one_is_held_tightly():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["steady", "wandering"])
-    table["wandering"] += rng.normal(0, 0.2, len(table)).cumsum()
-    history, later = split(table, 1000)
-    model = offbeat.load().fit(history)
-    assert offbeat.detect(later, model).events.empty
+    alarmed = 0
+    for rng in map(np.random.default_rng, range(10)):
+        table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["steady", "wandering"])
+        table["wandering"] += rng.normal(0, 0.2, len(table)).cumsum()
+        history, later = split(table, 1000)
+        model = offbeat.load().fit(history)
+        alarmed += not offbeat.detect(later, model).events.empty
+    assert alarmed <= 1  # a random walk can look steady for a while
     (event,) = offbeat.detect(later.assign(steady=later.steady + 4), model).events.itertuples()
     assert (event.channels[0], event.ongoing) == ("steady", True)
 
