@@ -53,8 +53,9 @@ def test_an_outage_is_one_incident_whose_id_lasts(state):
 
     report(book, "cart/0", 10, 10, ongoing=True)
     assert book.changes(cursor) == ([], cursor)
-    for number in range(15):
-        book.close(f"cart/{number}")
+    book.close(*(f"cart/{number}" for number in range(14)))
+    assert [member.stream for member in book.members(first.id) if member.event["ongoing"]] == ["cart/14"]
+    book.close("cart/14", "unknown")
     assert [(one.id, one.firing) for one in book.changes(cursor)[0]] == [(first.id, False)]
 
 

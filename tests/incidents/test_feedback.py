@@ -74,6 +74,20 @@ def test_a_verdict_covers_later_members_unless_they_are_far_worse(book):
     assert (firing(book), listed(book)[0].verdict) == (["cart"], None)
 
 
+@pytest.mark.parametrize(
+    ("start", "fields"),
+    [(1440, {}), (6, {"direction": "up", "seen": 160.0}), (6, {"kind": "missing", "direction": None, "seen": None})],
+)
+def test_a_lasting_expected_event_does_not_hide_other_trouble_in_its_group(book, start, fields):
+    report(book, "cart/0", 0, start, 5, ongoing=True)
+    book.mark(listed(book)[0].id, "expected")
+    report(book, "cart/1", start, start, 5, ongoing=True, **fields)
+    (incident,) = listed(book)
+    part = book.paging_part(incident)
+    assert (incident.firing, incident.start) == (True, at(0))
+    assert (part.id, part.start, [member.stream for member in part.leaders]) == (incident.id, at(start), ["cart/1"])
+
+
 def test_a_verdict_can_be_undone_after_its_incident_has_merged(book):
     report(book, "cart/0", 0, 5)
     feedback = book.mark(listed(book)[0].id, "expected")

@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
 
 from offbeat.alarms.feedback import Verdict
 from offbeat.alarms.feedback_windows import Window
-from offbeat.alarms.grouping import Labels, digest
+from offbeat.alarms.grouping import Labels, digest, overlapping
 from offbeat.durable.errors import NotFoundError
 from offbeat.durable.events import Served
 from offbeat.durable.incidents import feedback as changes
@@ -21,7 +22,7 @@ from offbeat.durable.incidents.excerpts import Excerpt, Recent, combined, keep_e
 from offbeat.durable.incidents.filing import GroupOf, NameOf, file_news
 from offbeat.durable.incidents.muting import mute_news
 from offbeat.durable.incidents.news import NEWS, News, news
-from offbeat.durable.incidents.records import Feedback, Incident, Member
+from offbeat.durable.incidents.records import Feedback, Incident, Member, in_order, summarise
 from offbeat.streams.stores.base import LAST_KEY, Record, Store, UnavailableError
 
 Outcome = TypeVar("Outcome")
@@ -58,14 +59,22 @@ class Book:
             after = self._change(partial(self._file, after=after))
         self._change(Draft.dispose_of_oldest)
 
-    def close(self, stream: str) -> None:
-        """End a stream's ongoing events, since it will bring no more points."""
+    def close(self, *streams: str) -> None:
+        """End the streams' ongoing events, since they will bring no more points. Each incident is filed once."""
         self.settle()
-        for name in set(tables.ids_in(self._store, tables.ONGOING_EVENTS, digest(stream), digest(stream) + LAST_KEY)):
+        ongoing = (
+            name
+            for prefix in map(digest, streams)
+            for name in tables.ids_in(self._store, tables.ONGOING_EVENTS, prefix, prefix + LAST_KEY)
+        )
+        closing, records = set(streams), []
+        for name in set(ongoing):
             for member in self.members(name):
-                if member.stream == stream and member.event["ongoing"]:
-                    self.record(stream, member.labels, member.step, [member.event | {"ongoing": False}])
-        self.settle()
+                if member.stream in closing and member.event["ongoing"]:
+                    records += news(member.stream, member.labels, member.step, [member.event | {"ongoing": False}])
+        if records:
+            self._store.swap([], records)
+            self.settle()
 
     def get(self, name: str) -> Incident | None:
         """The incident with this id, or the one that it was merged into."""
@@ -88,6 +97,14 @@ class Book:
             if incident
             else []
         )
+
+    def paging_part(self, incident: Incident) -> Incident:
+        """An incident that is partly muted, as its alert tells it: by the latest run of events that are not."""
+        members = incident.leaders if incident.event_count == len(incident.leaders) else self.members(incident.id)
+        unmuted = [member for member in members if not member.muted]
+        if len(unmuted) in (0, len(members)):
+            return incident
+        return summarise(incident.id, incident.labels, in_order(overlapping(unmuted, attrgetter("span"))[-1]))
 
     def excerpt(self, member: Member) -> Excerpt | None:
         return combined(member, self._store.read(tables.EXCERPTS, [member.key])[0], self._recent(member.stream))

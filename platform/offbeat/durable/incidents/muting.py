@@ -1,5 +1,6 @@
 """Which events page, given the feedback so far."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -68,11 +69,25 @@ def mute_news(draft: Draft, keys: set[str]) -> None:
 
 
 def _extend_verdict(folder: Folder, newcomers: set[str]) -> None:
-    """A verdict also covers events that join later, unless they are far worse than what was called expected."""
+    """A verdict also covers events that join later. "Expected" covers only more of the same.
+
+    An expected event can go on for days, as a retired series' absence does, and must not hide its group's next outage.
+    """
     if not (newcomers and folder.stored and (incident := folder.stored.incident).verdict):
         return
-    strongest = max((member.event["score"] for member in folder.members.values() if member.verdict), default=0)
+    strongest, latest_start = dict[str | None, float](), dict[str | None, float]()
+    for member in folder.members.values():
+        if member.verdict:
+            direction = member.event["direction"]
+            strongest[direction] = max(strongest.get(direction, 0), member.event["score"])
+            latest_start[direction] = max(latest_start.get(direction, -math.inf), member.seconds("start"))
     for key in newcomers:
         member = folder.members[key]
-        if incident.verdict == "real" or member.event["score"] < DEFAULT_FEEDBACK.escalation * strongest:
+        direction = member.event["direction"]
+        is_more_of_the_same = (
+            direction in strongest
+            and member.event["score"] < DEFAULT_FEEDBACK.escalation * strongest[direction]
+            and member.seconds("start") <= latest_start[direction] + member.lag
+        )
+        if incident.verdict == "real" or is_more_of_the_same:
             folder.members[key] = replace(member, verdict=incident.verdict, feedback=incident.feedback)

@@ -44,8 +44,11 @@ class Member:
 
     @cached_property
     def span(self) -> Span:
-        lag = max(LAG_SECONDS, LAG_STEPS * self.step) * self.event["ongoing"]
-        return Span.of(self.seconds("start"), self.seconds("end") + lag, self.step)
+        return Span.of(self.seconds("start"), self.seconds("end") + self.lag * self.event["ongoing"], self.step)
+
+    @property
+    def lag(self) -> float:
+        return max(LAG_SECONDS, LAG_STEPS * self.step)
 
     @property
     def extent(self) -> Extent | None:
