@@ -172,6 +172,13 @@ def test_late_and_changed_rows_are_counted_and_change_nothing(run):
     assert pd.read_parquet("out/summary.parquet")[["late_rows", "changed_rows"]].sum().tolist() == [2, 1]
 
 
+def test_rows_that_come_twice_in_one_run_are_scored_once(run):
+    pd.concat([DAYS[0], DAYS[1], DAYS[1]]).to_csv("data/retried.csv", index=False)
+    pd.concat([DAYS[1][-6:].assign(a=0.0), DAYS[2]]).to_parquet("data/corrected.parquet")
+    assert "changed: 6 rows" in run(LINE).err
+    assert_as_replayed(pd.concat(DAYS[:3]))
+
+
 def test_a_mistyped_date_does_not_make_later_rows_late(run):
     typo = DAYS[0].timestamp.mask(DAYS[0].index == 10, pd.Timestamp("2027-03-01"))
     DAYS[0].assign(timestamp=typo).to_parquet("data/0.parquet")

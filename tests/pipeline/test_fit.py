@@ -58,6 +58,26 @@ def test_a_channel_that_only_some_files_have_is_missing_in_the_others():
     assert np.isnan(history).sum(0).tolist() == [0, 300]
 
 
+def test_where_files_overlap_a_time_counts_once_and_keeps_the_labels_and_cells_of_both():
+    later = ONE[380:].assign(a=ONE.a[380:].round(1), label=ONE.index[380:] < 390)
+    history = offbeat.fit([ONE[:400].drop(columns="b"), later]).history.values
+    assert np.isnan(history).sum(0).tolist() == [10, 390]
+    np.testing.assert_array_equal(history[390:400], ONE[["a", "b"]][390:400])
+
+
+def test_runs_with_the_same_times_are_learned_one_after_another(run):
+    ONE.to_parquet("slow.parquet")
+    ONE.assign(a=ONE.a + 50).to_parquet("fast.parquet")
+    assert "separate runs" in run("fit slow.parquet fast.parquet --out model").err
+    history = offbeat.load("model").history.values[:, 0]
+    np.testing.assert_array_equal(history[~np.isnan(history)], [*ONE.a, *(ONE.a + 50)])
+
+
+def test_a_channel_without_normal_values_is_named(run):
+    ONE.assign(b=np.nan).to_parquet("in.parquet")
+    assert "no baseline: b." in run("fit in.parquet --out model").err
+
+
 def test_labelled_incidents_are_left_out_of_normal(run):
     is_incident = (ONE.index >= 300) & (ONE.index < 340)
     (table := ONE.assign(a=ONE.a + 50 * is_incident)).to_csv("plain.csv", index=False)

@@ -15,6 +15,10 @@ from offbeat.data.series import Series, name_some
 from offbeat.data.splitting import split
 from offbeat.errors import InputError
 
+WEEK = pd.Timedelta(weeks=1)
+SEPARATE_SHARE = 0.1
+"""Parts are separate runs, and no overlapping exports, if this share of their rows contradict an earlier part."""
+
 
 def for_parts(options: ReadOptions) -> ReadOptions:
     """Options that read each row as it is: counters stay totals, and no row stands in for an absent sample."""
@@ -29,8 +33,8 @@ def by_name(parts: Iterable[Series]) -> dict[str | None, list[Series]]:
 
 
 def join(parts: Sequence[Series], options: ReadOptions) -> Series:
-    """As if one file had held the parts, which were read `for_parts`."""
-    whole = concatenate(parts)
+    """As if one file had held the parts, which were read `for_parts`. Separate runs come one after another."""
+    whole, _ = concatenate(_one_after_another(parts) if are_separate_runs(parts) else parts)
     time = None if whole.input_times is None else pd.Series(whole.input_times)
     groups, tags = [(whole.name, whole.rows)], [parts[0].tags]
     (series,) = split(
@@ -39,10 +43,16 @@ def join(parts: Sequence[Series], options: ReadOptions) -> Series:
     return series
 
 
-def concatenate(parts: Sequence[Series]) -> Series:
+def are_separate_runs(parts: Sequence[Series]) -> bool:
+    """Whether they have other values at the same times, as tests do whose clocks all start alike."""
+    return len(parts) > 1 and concatenate(parts)[1] > SEPARATE_SHARE * sum(len(part.values) for part in parts)
+
+
+def concatenate(parts: Sequence[Series]) -> tuple[Series, int]:
     """The parts' rows, the earliest part first; without times, in the order given. `seconds` is not set.
 
-    A channel that a part lacks is missing there. A row that an earlier part also holds is left out.
+    A channel that a part lacks is missing there. A row at a time that an earlier part holds only fills that part's
+    missing cells and adds its label. The count is of such rows that have other values.
     """
     channels, name = _all_channels(parts), parts[0].name
     dated = [(part.times, part) for part in parts if part.times is not None]
@@ -53,14 +63,15 @@ def concatenate(parts: Sequence[Series]) -> Series:
     dated.sort(key=lambda pair: pair[0][0])
     parts = [part for _, part in dated] or parts
     values = np.concatenate([with_channels(part, channels) for part in parts])
-    labels, times = np.concatenate(list(map(labels_of, parts))), None
+    labels, times, differing = np.concatenate(list(map(labels_of, parts))), None, 0
     if dated:
         first, *later = (own for own, _ in dated)
         times = first.append([own.tz_convert(first.tz) if own.tz != first.tz else own for own in later])
         if not (times.is_monotonic_increasing and times.is_unique):
-            kept = ~_in_earlier_part(times, values, [len(part.values) for part in parts])
+            kept, differing = _merge_repeats(times, values, labels, [len(part.values) for part in parts])
             times, values, labels = times[kept], values[kept], labels[kept]
-    return Series(values, channels, np.arange(len(values)), times, name=name, named=parts[0].named, labels=labels)
+    rows = np.arange(len(values))
+    return Series(values, channels, rows, times, name=name, named=parts[0].named, labels=labels), differing
 
 
 def with_channels(series: Series, channels: Sequence[str]) -> Floats:
@@ -82,7 +93,28 @@ def _all_channels(parts: Sequence[Series]) -> tuple[str, ...]:
     return tuple(channels)
 
 
-def _in_earlier_part(times: pd.DatetimeIndex, values: Floats, sizes: Sequence[int]) -> Flags:
-    owners = pd.Series(np.repeat(np.arange(len(sizes)), sizes))
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(values, times)).to_numpy()
-    return (owners > owners.groupby(hashes).transform("min")).to_numpy()
+def _merge_repeats(times: pd.DatetimeIndex, values: Floats, labels: Flags, sizes: Sequence[int]) -> tuple[Flags, int]:
+    """Gives the rows to keep, which are amended in place, and how many of the others differ from them."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    # A part may hold several rows of one time. Each is paired with the row of the same rank in the other parts.
+    ranks = pd.Series(owners).groupby([owners, times.asi8]).cumcount().to_numpy()
+    firsts = pd.Series(np.arange(len(owners))).groupby([times.asi8, ranks]).transform("min").to_numpy()
+    is_kept = firsts == np.arange(len(firsts))
+    originals, repeats = firsts[~is_kept], values[~is_kept]
+    np.logical_or.at(labels, originals, labels[~is_kept])
+    rows, channels = np.nonzero(np.isnan(values[originals]) & ~np.isnan(repeats))
+    values[originals[rows], channels] = repeats[rows, channels]
+    differs = ~np.isnan(repeats) & ~np.isclose(values[originals], repeats, rtol=1e-6, atol=0)
+    return is_kept, int(differs.any(1).sum())
+
+
+def _one_after_another(parts: Sequence[Series]) -> list[Series]:
+    """Earlier runs move back by whole weeks, so that each row keeps its weekday and its time of day."""
+    dated = sorted(((part.times, part) for part in parts if part.times is not None), key=lambda pair: pair[0][0])
+    moved, next_start = [], None
+    for times, part in reversed(dated):
+        if next_start is not None and times[-1] >= next_start:
+            times = times - WEEK * ((times[-1] - next_start) // WEEK + 1)
+        moved.append(replace(part, input_times=times, rows=np.arange(len(times))))
+        next_start = times[0]
+    return moved

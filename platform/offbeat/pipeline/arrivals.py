@@ -61,13 +61,13 @@ class Memory:
     def admit(self, rows: TimedRows) -> tuple[TimedRows, Self, Counter[str]]:
         """The rows to score, in time order; the memory after them; and how many were turned away, by cause.
 
-        A row that repeats one that was scored is not counted.
+        A row that repeats another, whether that was scored or comes with it, is not counted.
         """
         if len(self.waiting) and self.waiting.shape[1] == rows.values.shape[1] + 2:  # a new baseline may differ
-            waiting = TimedRows.unpack(self.waiting)
-            others = rows.take(np.flatnonzero(~np.isin(rows.checksums(), waiting.checksums())))
-            rows = TimedRows.unpack(np.concatenate([self.waiting, others.pack()]))
+            rows = TimedRows.unpack(np.concatenate([self.waiting, rows.pack()]))
         rows = rows.take(np.argsort(rows.seconds, kind="stable"))
+        if not np.diff(rows.seconds).all():
+            rows = rows.take(np.flatnonzero(~pd.Index(rows.checksums()).duplicated()))
         first = int(rows.seconds.searchsorted(self.seconds[-1], "right")) if len(self.seconds) else 0
         stop = len(rows.seconds) - self._count_unconfirmed(rows.seconds[first:])
         new = rows.take(slice(first, stop))

@@ -6,11 +6,13 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from offbeat.data.joining import by_name, for_parts, join
+from offbeat.data.joining import are_separate_runs, by_name, for_parts, join
 from offbeat.data.labels import Ranges, labels_of, without_incidents
 from offbeat.data.notes import counter_notes
 from offbeat.data.options import ReadOptions
@@ -98,8 +100,12 @@ class FitJob:
             table = self.label(read_input(0, self.reading), self.files[0])
             series, notes = table.series, table.notes
         else:
-            series = [join(parts, self.reading) for parts in by_name(self._parts(read_input, say)).values()]
-            notes = [Note("files", f"Joined {len(self.files):,} files."), *counter_notes(series)]
+            groups = by_name(self._parts(read_input, say)).values()
+            series = [join(parts, self.reading) for parts in groups]
+            message = f"Joined {len(self.files):,} files."
+            if any(map(are_separate_runs, groups)):
+                message += " They have other values at the same times, and are taken for separate runs of one machine."
+            notes = [Note("files", message), *counter_notes(series)]
         for note in notes:
             say(note.message)
         return series if self.reading.series else [_only(series)]
@@ -111,6 +117,8 @@ class FitJob:
         detector, series = copy.copy(self.template), series.head(self.rows)
         self._tell_of_labels(data := data_record(self._name, [series]), say)
         fit_series(detector, series, train)
+        if empty := list(compress(series.channels, np.isnan(without_incidents(series).values).all(0))):
+            say(f"No normal values, and so no baseline: {name_some(empty)}. Fit again once there are some.")
         self._record(detector, data)
         return detector
 

@@ -24,7 +24,7 @@ from offbeat.detectors.contract import Detector
 from offbeat.detectors.fleet import FleetModel, Model, detector_for
 from offbeat.detectors.folder import digest
 from offbeat.errors import InputError
-from offbeat.pipeline.arrivals import Memory, TimedRows
+from offbeat.pipeline.arrivals import CHANGED, Memory, TimedRows
 from offbeat.streams.engine import Arrival, Engine, State, advance
 from offbeat.streams.stream import counters_for
 
@@ -113,7 +113,7 @@ class Continuer:
         self, name: str | None, parts: Sequence[Series], before: Progress | None, stored: bytes | None
     ) -> Increment:
         """`parts` were read `for_parts`. `before` and `stored` are what the series' last increment left, if any."""
-        series = concatenate(parts)
+        series, differing = concatenate(parts)
         times, detector = _times(series, before), detector_for(self._model, series.name)
         baseline = digest(detector.fitted) if detector.fitted else ""
         snapshot, memory = (b"", Memory.empty()) if stored is None else _load(stored)
@@ -134,7 +134,7 @@ class Continuer:
             progress.model_copy(update=changes, deep=True),
             Arrival(*stream, new.values, new.seconds, new.utc_offsets),
             memory,
-            refused,
+            refused + Counter({CHANGED: differing}),
             dict(parts[-1].tags),
             [] if baseline else [channel for channel in series.channels if channel not in channels],
             is_restarted,
