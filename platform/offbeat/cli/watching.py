@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
+from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from offbeat.cli.terminal import counting, plain, print_table, say
@@ -21,10 +22,14 @@ from offbeat.monitor.config import Config
 from offbeat.monitor.durations import parse_period
 from offbeat.monitor.prometheus import Prometheus
 from offbeat.streams.stores import is_shared, open_store
+from offbeat.streams.stores.sqlite import IN_MEMORY
 
 if TYPE_CHECKING:
     from offbeat.monitor.services import Scorer, Scoring
     from offbeat.monitor.watcher import Watcher
+
+HANDOVER_SECONDS = 15
+"""How long a watcher waits for another to let go of its state, as in a restart."""
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +72,10 @@ def back_test(config: Config, state: str, since: str, until: str | None, as_json
     from offbeat.monitor.labels import selector
     from offbeat.monitor.replay import replay
 
-    first, last = parse_period(since, until, time.time() - max(rule.query_delay for rule in config.rules))
+    now = time.time() - max(rule.query_delay for rule in config.rules)
+    first, last = parse_period(since, until, now)
+    if first >= (last := min(last, now)):  # every query is empty in the future, which would be an alert
+        raise InputError("A replay must begin in the past.")
     has_state = is_shared(state) or Path(state).exists()
     windows = [one.window for _, one in Book(open_store(state)).feedback() if one.window] if has_state else []
     source = Prometheus(config.prometheus)
@@ -103,6 +111,7 @@ def run(config: Config, setup: Setup) -> None:
             config = _linked_to_inbox(config, setup.host, setup.port)
             listener = None if setup.once else stack.enter_context(listen(setup.host, setup.port, key))
         scoring, store = Scoring.of(config), open_store(setup.state)
+        stack.enter_context(_as_only_watcher(setup.state))
         scorer = stack.enter_context(_sharded(setup, scoring)) if setup.address or setup.shards else None
         if not (receivers := receivers_of(config)):
             log.warning("The config has no alertmanager and no webhook, so alerts are only logged.")
@@ -136,6 +145,20 @@ def _run_once(watcher: "Watcher") -> None:
 def _linked_to_inbox(config: Config, host: str, port: int) -> Config:
     name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     return config.model_copy(update={"external_url": config.external_url or f"http://{name}:{port}"})
+
+
+@contextmanager
+def _as_only_watcher(state: str) -> Iterator[None]:
+    """Two would send each alert twice, and resolve each other's. The system frees the lock of one that is killed."""
+    if is_shared(state) or state == IN_MEMORY:
+        yield
+        return
+    try:
+        lock = FileLock(f"{Path(state).resolve()}-watcher").acquire(HANDOVER_SECONDS)
+    except Timeout:
+        raise InputError(f"Another watcher is using {state}. Stop it, or give this one its own --state.") from None
+    with lock:
+        yield
 
 
 @contextmanager

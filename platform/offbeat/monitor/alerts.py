@@ -29,6 +29,8 @@ class Alert:
     resolved_at: float | None = None
     step: int = 0
     link: str = ""
+    repeat: int = 0
+    """Tells apart alerts that fire at the same step, as when a verdict is given and undone."""
 
     @property
     def key(self) -> str:
@@ -37,7 +39,7 @@ class Alert:
 
     @property
     def id(self) -> str:
-        return digest((self.key, float(self.start), float(self.fired_at)))
+        return digest((self.key, float(self.start), float(self.fired_at), self.repeat))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -73,7 +75,7 @@ class Ledger:
     def fire(self, alert: Alert) -> None:
         """One that fires already is only brought up to date."""
         if known := self.firing.get(alert.key):
-            alert = replace(alert, start=known.start, end=max(alert.end, known.end), fired_at=known.fired_at)
+            alert = replace(known, annotations=alert.annotations, end=max(alert.end, known.end), link=alert.link)
         else:
             log.info(f"Firing {alert.key}: {alert.annotations['summary']}")
             self._announce(alert)
@@ -92,6 +94,8 @@ class Ledger:
                 receiver.send(self.undelivered[name], list(self.firing.values()))
             except UnreachableError as error:
                 failures.append(str(error))
+            except Exception as error:  # it must not stop the other receivers, and its words may hold a credential
+                failures.append(f"{name} takes no alerts ({type(error).__name__}).")
         return failures
 
     def _announce(self, change: Alert) -> None:

@@ -1,12 +1,14 @@
 """From a rule's incidents to its alerts."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from offbeat.durable.incidents.book import Book
 from offbeat.durable.incidents.records import Incident
 from offbeat.monitor.alerts import Alert, Ledger
-from offbeat.monitor.config import Rule
+from offbeat.monitor.config import LATE_STEPS, Rule
 from offbeat.monitor.labels import RULE_LABEL, join_labels, with_classic_names
 from offbeat.report.sentence import describe_incident
 
@@ -30,38 +32,50 @@ class Pager:
     """The key of each firing incident's alert, by the incident's id."""
     until: int | None = None
     """The step at which alerts were last decided. None until the back-fill is done."""
+    known_ends: dict[str, float] = field(default_factory=dict)
+    """By id, for incidents so recent that late samples could still have brought them."""
+    muted_now: dict[str, int] = field(default_factory=dict)
+    """By key: how often feedback has resolved the alert at this step."""
 
-    def follow(self, rule: Rule, links: Links, incidents: Iterable[Incident], now: int) -> None:
-        """Take in the incidents that have changed. At the end of a back-fill, `incidents` are all that go on."""
+    def follow(self, rule: Rule, links: Links, book: Book, incidents: Iterable[Incident], now: int) -> None:
+        """Take in the incidents that have changed.
+
+        One that began and ended during downtime, or within late samples, is news too. One that only got feedback is
+        not, nor is one that ended within the back-fill.
+        """
+        late_seconds = LATE_STEPS * rule.step
         if self.until is None:
             self.active.clear()
+        if now != self.until:
+            self.muted_now.clear()
         for incident in sorted(incidents, key=lambda incident: _seconds(incident.start)):
             key = self.active.pop(incident.id, None)
             if incident.replaced_by is not None:
                 continue
-            alert = _alert(rule, links, incident, now)
+            known_end = math.inf if self.until is None else self.known_ends.get(incident.id, self.until - late_seconds)
+            self.known_ends[incident.id] = end = _seconds(incident.end)
             if incident.muted:
                 if key and key not in self.active.values():
                     self.ledger.resolve(key, now)
-            elif incident.firing or self._has_just_ended(incident, alert, was_firing=key is not None):
-                if key is None:
-                    self._end_earlier(alert, rule, now)
-                self.ledger.fire(alert)
-                self.active |= {incident.id: alert.key} if incident.firing else {}
+                    self.muted_now[key] = self.muted_now.get(key, 0) + 1
+            elif key or incident.firing or end > known_end:
+                alert = _alert(rule, links, book.paging_part(incident), now)
+                if key or incident.firing or alert.end > known_end:
+                    if key is None:
+                        self._end_earlier(alert, rule, now)
+                    self.ledger.fire(replace(alert, repeat=self.muted_now.get(alert.key, 0)))
+                    self.active |= {incident.id: alert.key} if incident.firing else {}
         active = set(self.active.values())
         for key, alert in list(self.ledger.firing.items()):
             if key not in active and now - alert.end >= rule.keep_firing:
                 self.ledger.resolve(key, now)
+        self.known_ends = {name: end for name, end in self.known_ends.items() if end > now - late_seconds}
         self.until = now
 
     def resolve_all(self, now: float) -> None:
         for key in list(self.ledger.firing):
             self.ledger.resolve(key, now)
         self.active, self.until = {}, None
-
-    def _has_just_ended(self, incident: Incident, alert: Alert, was_firing: bool) -> bool:
-        """One that began and ended during downtime is news too. One that only got feedback is not."""
-        return not incident.ongoing and self.until is not None and (was_firing or alert.end > self.until)
 
     def _end_earlier(self, alert: Alert, rule: Rule, now: int) -> None:
         """After downtime, an alert may still fire for an incident that ended long before this one began."""
@@ -74,7 +88,7 @@ class Pager:
 def _alert(rule: Rule, links: Links, incident: Incident, now: int) -> Alert:
     shared = {name: value for name, value in incident.labels.items() if name != RULE_LABEL}
     labels = with_classic_names(join_labels({RULE_LABEL: rule.name, **rule.labels}, shared))
-    first = next((member for member in incident.leaders if not member.muted), incident.leaders[0])
+    first = incident.leaders[0]
     annotations = {
         "summary": describe_incident(incident),
         **{name: f"{first.event[name]:.7g}" for name in ("seen", "expected") if first.event[name] is not None},

@@ -23,6 +23,7 @@ from offbeat.monitor.prometheus import Query, Source
 from offbeat.monitor.roster import READINGS, Roster, Sighting, stream_prefix
 from offbeat.monitor.scrape_gaps import ScrapeGaps
 from offbeat.monitor.services import Services
+from offbeat.streams.stores.base import UnavailableError
 
 BLOCK_POINTS = 2**24
 """Scored at once. Each block costs a snapshot of every stream, so blocks are as large as memory allows."""
@@ -46,15 +47,13 @@ class RuleWatch:
         self.rule, self._source, self._services, self._links = rule, source, services, links
         self._model, store = services.model_of[rule.name], services.store
         self._options = _stream_options(rule)
-        fingerprint = digest((rule.query.split(), rule.step, sorted(rule.ignore_labels), self._model))
-        self.progress = load(store, RULES, rule.name, Progress) or Progress(fingerprint)
+        fingerprint = digest((rule.query.split(), rule.step, sorted(rule.ignore_labels), rule.timezone, self._model))
+        self.progress, self.roster = load(store, RULES, rule.name, Progress) or Progress(fingerprint), Roster(rule.name)
         if self.progress.fingerprint != fingerprint:
-            log.info(f"{rule.name}: its query, step or model has changed, so it learns its history again.")
-            forget_series(services, rule.name)
-            self.progress = Progress(fingerprint, pager=Pager(self.progress.pager.ledger))
+            log.info(f"{rule.name}: its query, step, zone or model has changed, so it learns its history again.")
+            self._start_again(fingerprint)
         self.progress.pager.ledger.address_to(services.receivers)
-        self.save()
-        self.roster = Roster(rule.name)
+        save(store, RULES, rule.name, self.progress)
         self.roster.rows(load(store, SERIES, rule.name, list[Labels]) or [])
         self.roster.restore_marks(self.progress.usual_mark, self.progress.marks)
         self._is_roster_saved, self._warnings, self.counts = True, set[str](), Counts()
@@ -94,12 +93,23 @@ class RuleWatch:
         changed, cursor = dict[str, Incident](), progress.book_cursor
         while (page := book.changes(cursor))[1] != cursor:
             changed, cursor = changed | {one.id: one for one in page[0] if self._owns(one)}, page[1]
-        incidents = changed.values() if self.is_live else filter(self._owns, book.ongoing())
-        progress.pager.follow(self.rule, self._links, incidents, progress.scored_until)
+        progress.pager.follow(self.rule, self._links, book, changed.values(), progress.scored_until)
         progress.book_cursor = cursor
 
     def save(self) -> None:
-        save(self._services.store, RULES, self.rule.name, self.progress)
+        """A store can lose everything, as Redis does without persistence. Then the rule is back-filled again."""
+        store, name = self._services.store, self.rule.name
+        if is_lost := not store.has(RULES, name):
+            self._start_again(self.progress.fingerprint)
+        save(store, RULES, name, self.progress)
+        if is_lost:
+            raise UnavailableError("The store has lost its state, so the rule learns its history again.")
+
+    def _start_again(self, fingerprint: str) -> None:
+        """Its alerts go on until the back-fill is done."""
+        forget_series(self._services, self.rule.name)
+        self.progress = Progress(fingerprint, pager=Pager(self.progress.pager.ledger))
+        self.roster.remove(np.ones(len(self.roster.members), bool))
 
     def _owns(self, incident: Incident) -> bool:
         return incident.labels.get(RULE_LABEL) == self.rule.name
@@ -140,10 +150,12 @@ class RuleWatch:
         is_counted = (is_answered | rule.allow_empty) & (not block.may_lack_series)
         if progress.gaps:
             is_distorted = progress.gaps.distorted(self._source, block.steps)
-            block, is_counted = (
-                replace(block, values=np.where(is_distorted, np.nan, block.values)),
-                is_counted & ~is_distorted,
-            )
+            if is_distorted[-1]:
+                log.warning(
+                    f"{rule.name}: {iso(block.steps[-1])} is not scored, since scrapes in its range are missing."
+                )
+            block = replace(block, values=np.where(is_distorted, np.nan, block.values))
+            is_counted &= ~is_distorted
         times, now = np.asarray(block.steps), block.steps[-1]
         old = 0 if progress.scored_until is None else int(np.count_nonzero(times <= progress.scored_until))
 
@@ -179,8 +191,8 @@ class RuleWatch:
     def _file_silence(self, sighting: Sighting, empty_since: int | None, now: int) -> None:
         """Only points can end an event, so that of a series without them is ended here, as its absence begins."""
         rule, book = self.rule, self._services.book
-        for row in sighting.fell_silent(max(LATE_STEPS, silence.absent_steps(rule))):
-            book.close(self.roster.members[row].stream)
+        silent = sighting.fell_silent(max(LATE_STEPS, silence.absent_steps(rule)))
+        book.close(*(self.roster.members[row].stream for row in silent))
         records = silence.absence_news(rule, self.roster, sighting)
         if records := records + silence.empty_query_news(rule, self.progress, empty_since, now):
             self._services.store.swap([], records)
@@ -193,8 +205,7 @@ class RuleWatch:
         is_expired[np.argsort(-seen, kind="stable")[self.rule.max_series :]] = True
         if is_expired.any():
             streams = [self.roster.members[row].stream for row in np.flatnonzero(is_expired)]
-            for stream in streams:
-                self._services.book.close(stream)
+            self._services.book.close(*streams)
             self._services.streams.delete_many(streams)
             self.roster.remove(is_expired)
             self._is_roster_saved = False
@@ -217,8 +228,7 @@ def end_events(services: Services, rule: str) -> None:
     book = services.book
     book.settle()
     incidents = (incident for incident in book.ongoing() if incident.labels.get(RULE_LABEL) == rule)
-    for stream in {member.stream for incident in incidents for member in book.members(incident.id)}:
-        book.close(stream)
+    book.close(*{member.stream for incident in incidents for member in book.members(incident.id)})
 
 
 def forget_series(services: Services, rule: str) -> None:

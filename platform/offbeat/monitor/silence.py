@@ -22,10 +22,12 @@ def absent_steps(rule: Rule) -> int:
 
 
 def absence_news(rule: Rule, roster: Roster, sighting: Sighting) -> list[Record]:
+    """An absence ends when its series expires, however many steps are taken in at once."""
     records = []
     for row, start, end, ongoing in sighting.absences(absent_steps(rule)) if rule.absent_for else ():
-        member = roster.members[row]
-        records += news(member.stream, member.stream_labels, rule.step, [_event(member.stream, start, end, ongoing)])
+        member, expires = roster.members[row], start + (math.ceil(rule.expiry / rule.step) - 1) * rule.step
+        event = _event(member.stream, start, min(end, expires), ongoing and end < expires)
+        records += news(member.stream, member.stream_labels, rule.step, [event])
     return records
 
 

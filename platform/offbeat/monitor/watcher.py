@@ -55,6 +55,7 @@ class Watcher:
         """By rule: how long its last tick with new steps took."""
         self.delivery_failures: dict[str, list[str]] = {}
         """By rule, from its last tick."""
+        self._removed_rules = services.store.all(RULES).keys() - {rule.name for rule in config.rules}
         self._backfills = threading.Semaphore(BACKFILLS_AT_ONCE)
 
     def run(self) -> None:
@@ -66,6 +67,7 @@ class Watcher:
         while not self.stopping.wait(RESEND_SECONDS):
             with suppress(UnavailableError):  # the rules' ticks report it
                 self.services.scorer.tidy()
+                self.retire_removed_rules()
         deadline = time.monotonic() + STOP_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -97,10 +99,11 @@ class Watcher:
         self._note_deliveries(name, self._deliver(watch) + self.health.report(name, failure, now))
 
     def retire_removed_rules(self) -> None:
-        services, now, watched = self.services, self.clock(), {watch.rule.name for watch in self.rules}
-        for name in services.store.all(RULES).keys() - watched:
-            progress = load(services.store, RULES, name, Progress)
-            assert progress
+        """Resolve their alerts. It is repeated, since a receiver may be down."""
+        services, now = self.services, self.clock()
+        for name in self._removed_rules:
+            if not (progress := load(services.store, RULES, name, Progress)):
+                continue
             end_events(services, name)
             progress.empty_since = None
             (ledger := progress.pager.ledger).address_to(services.receivers)
