@@ -121,6 +121,23 @@ def test_a_slowly_sampled_channel_is_not_missing_and_counts():
     assert event.channels[0] == "shake"
 
 
+@pytest.mark.parametrize(
+    ("column", "rows", "value"),
+    [("volts", [1000], -9999), ("volts", range(1000, 1060), 3e38), ("ready", [9, 900, 2000, 3000], 0)],
+)
+def test_a_flaw_in_the_history_dulls_no_channel(column, rows, value):
+    history, later = split(compressor(4900, seed=1))
+    history = history.assign(**{column: history[column].mask(history.index.isin(rows), value)})
+    result = offbeat.detect(with_fault(later, "volts", lambda values: values + 10), offbeat.load().fit(history))
+    assert [channels[0] for channels in result.events.channels] == ["volts"]
+
+
+def test_a_late_start_and_one_outage_do_not_excuse_the_next():
+    history = compressor(4000)
+    history.loc[[*range(2000), *range(3000, 3100)], "amps"] = np.nan
+    assert set(baseline_of(history).sensors["missing_rows"]) == {12}
+
+
 def test_a_level_is_adopted_only_if_asked():
     model, later = plant("modes")
     raised = later.assign(volts=later.volts + 40 * (later.index >= 200))

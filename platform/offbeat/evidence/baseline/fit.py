@@ -1,6 +1,7 @@
 """Learn a baseline from a healthy history."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from offbeat.compilation import Record, kernel
 from offbeat.data.arrays import Floats, Ints
@@ -27,6 +28,7 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
     sensors = np.zeros(len(history.channels), SENSOR)
     sensors["origin"], sensors["unit"] = np.transpose([_origin_and_noise(channel) for channel in history.values.T])
     values = ((history.values - sensors["origin"]) / sensors["unit"]).clip(-LARGEST, LARGEST)
+    values = _without_glitches(values, settings)
     held = _held(values)
     local_seconds = None if history.seconds is None else np.nansum(history.clock_readings(slice(None)), 0)
     modes = find_modes(held, local_seconds, settings)
@@ -39,7 +41,11 @@ def learn_baseline(history: Series, settings: BaselineSettings) -> Baseline:
     baseline = _mixture(sensors, values, held, drift, modes, settings)
     _, residuals, errors = _explain_all(baseline, values, settings)
     residuals[modes.is_moving] = missed[modes.is_moving] = np.nan
-    limits, caution = set_limits(residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, settings)
+    is_flag = np.array([_is_flag(channel) for channel in held.T])
+    is_flag &= np.diff(held[:, is_flag], axis=0).any(1).mean() < settings.flag_share
+    limits, caution = set_limits(
+        residuals / errors, missed / np.hypot(unsure, drift), modes.is_settled, is_flag, settings
+    )
     sensors["limits"], sensors["jump"] = limits, modes.least_jump
     sensors["lowest"], sensors["highest"] = held.min(0), held.max(0)
     sensors["wander"] = shifts / np.hypot(held.std(0), 1)
@@ -61,14 +67,29 @@ def _origin_and_noise(channel: Floats) -> tuple[float, float]:
         return origin, 1e-3 * abs(origin) or 1e-9
     # Noise under a reading's resolution is unseen. A flag has two values only, and its step is no noise.
     resolution = steps[steps.searchsorted(0, "right")]
-    is_flag = ((channel == channel.min()) | (channel == channel.max())).all()
-    return origin, max(steps[: int(0.95 * len(steps)) + 1].mean(), resolution * (0.02 if is_flag else 0.5))
+    return origin, max(steps[: int(0.95 * len(steps)) + 1].mean(), resolution * (0.02 if _is_flag(channel) else 0.5))
+
+
+def _is_flag(channel: Floats) -> bool:
+    return bool(((channel == channel.min()) | (channel == channel.max())).all())
 
 
 def _held(values: Floats) -> Floats:
     """Each missing value is the one before it, or else the origin."""
     latest = np.maximum.accumulate(np.arange(len(values))[:, None] * ~np.isnan(values))
     return np.nan_to_num(np.take_along_axis(values, latest, 0))
+
+
+def _without_glitches(values: Floats, settings: BaselineSettings) -> Floats:
+    """Codes such as -9999 would widen a cluster until it saw nothing. A rare stop lasts, and moves several channels."""
+    held = _held(values)
+    low, high = np.quantile(held, [0.03, 0.97], axis=0)
+    reach = np.maximum(settings.glitch_noise, settings.glitch_ranges * (high - low))
+    if not (is_far := np.abs(held - held.clip(low, high)) > reach).any():
+        return values
+    is_brief = np.abs(held - np.transpose([median_filter(channel, 7, mode="mirror") for channel in held.T])) > reach
+    is_alone = (is_far.sum(1, keepdims=True) == 1) & (held.shape[1] > 2)
+    return np.where(is_far & (is_brief | is_alone), np.nan, values)
 
 
 def _mixture(

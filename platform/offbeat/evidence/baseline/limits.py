@@ -3,30 +3,34 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from offbeat.data.arrays import Flags, Floats, runs
+from offbeat.data.arrays import Flags, Floats
 from offbeat.evidence.baseline.records import LIMITS, NOISE_SPANS, SPANS
 from offbeat.evidence.baseline.settings import BaselineSettings
 
 BLOCK_ROWS = 64
 
 
-def set_limits(known: Floats, held_back: Floats, is_settled: Flags, settings: BaselineSettings) -> tuple[Floats, float]:
+def set_limits(
+    known: Floats, held_back: Floats, is_settled: Flags, is_flag: Flags, settings: BaselineSettings
+) -> tuple[Floats, float]:
     """Limits (channels, 2, `LIMITS`) from deviations (rows, channels), and the factor of caution that they include.
 
     A system that would have alarmed on its own held-back rows, or is full of spikes, will surprise again in any of its
-    channels. Changes of mode are no sign of that.
+    channels. Changes of mode, and the blips of flags, are no sign of that.
     """
     least = np.append(np.maximum(settings.row_limit / np.sqrt(SPANS), settings.lasting_limit), settings.noise_limit)
     limits, is_alarm = np.empty((known.shape[1], 2, LIMITS)), np.zeros(len(known), bool)
     for channel, (settled, changing) in enumerate(limits):
         own, later = (_averages(deviations[:, channel], settings) for deviations in (known, held_back))
-        is_alarm |= (later > np.maximum(settings.record_margin * _records(own), least)[:, None]).any(0)
+        is_alarm |= ~is_flag[channel] & (
+            later > np.maximum(settings.record_margin * _records(own), least)[:, None]
+        ).any(0)
         sizes = np.maximum(settings.record_margin * own, settings.held_back_margin * later)
         changing[:] = settled[:] = np.maximum(_records(sizes), least)
         if is_settled.sum() > 4 * BLOCK_ROWS:
             settled[:] = np.maximum(_records(sizes[:, is_settled]), least)
         changing[:] = settled + settings.changing_margin * (changing - settled)  # a history has few of each kind
-    spikes = _records(np.nan_to_num(np.abs(known[is_settled].T)))
+    spikes = _records(np.nan_to_num(np.abs(known[is_settled].T[~is_flag])))
     tails = np.log((spikes[spikes > 1] / settings.normal_spike).clip(1))
     caution = 1 + settings.caution * np.count_nonzero(is_alarm & is_settled) / len(known)
     caution *= np.exp(settings.tail_power * tails.sum() / max(len(tails), 1))
@@ -68,6 +72,6 @@ def stuck_limit(channel: Floats, settings: BaselineSettings) -> tuple[float, flo
 
 
 def missing_limit(channel: Floats, settings: BaselineSettings) -> float:
-    """The rows without a value from which a channel is missing."""
-    starts, stops = runs(np.isnan(channel))
-    return max(settings.stuck_factor * (stops - starts).max(initial=0), settings.stuck_rows)
+    """The rows without a value from which a channel is missing. One outage, or a late start, does not set it."""
+    gaps = np.sort(np.append([0, 0], np.diff(np.flatnonzero(~np.isnan(channel))) - 1))
+    return max(settings.stuck_factor * gaps[-2], settings.stuck_rows)

@@ -11,6 +11,8 @@ class BaselineSettings(SettingsGroup):
     ridge: float = setting(0.1, 0.001, 100, "In those units: the noise that no other channel can explain.")
     few_visits: float = setting(4.0, 0, 1e6, "A cluster seen in so few blocks of rows says little of slow channels.")
     swing_share: float = setting(0.25, 0, 100, "Without modes, each cluster gains this share of the whole covariance.")
+    glitch_noise: float = setting(100.0, 1, 1e9, "A glitch in a history lies this many times the noise out...")
+    glitch_ranges: float = setting(10.0, 0, 1e9, "...and this many of the channel's ranges.")
     extrapolation: float = setting(4.5, 0, 1e6, "In a cluster's spreads: how far other channels move the expectation.")
     steady_spread: float = setting(1.3, 0, 100, "A channel within this many times its noise needs no calendar.")
 
@@ -28,7 +30,8 @@ class BaselineSettings(SettingsGroup):
     drift_factor_high: float = setting(8.0, 0, 1000, "That factor grows no further than this.")
 
     caution: float = setting(50.0, 0, 1e6, "All limits grow by this times the share of held-back rows that alarm.")
-    tail_power: float = setting(3.0, 0, 10, "And by this power of the channels' largest deviations...")
+    flag_share: float = setting(0.02, 0, 1, "Flags do not count in that while they change in fewer rows than this.")
+    tail_power: float = setting(3.0, 0, 10, "Limits also grow by this power of the largest deviations...")
     normal_spike: float = setting(4.4, 0.1, 1e6, "...over this, which Gaussian noise reaches.")
 
     row_limit: float = setting(9.0, 1, 1e6, "The least deviation that alarms in a single row.")
