@@ -29,6 +29,8 @@ from offbeat.streams.threshold import Threshold
 
 STEP_POINTS = 2**14
 STEP_CHANNELS = 128
+MODE_PRIMING_ROWS = 256
+"""Where a baseline knows modes, the calendar is not used, and shapes count only within one mode."""
 
 State: TypeAlias = NDArray[np.uint8]
 """The bytes of one stream's record."""
@@ -217,6 +219,8 @@ class Engine:
         """The state of a new stream. The calendar learns all of a history, and the detector its last rows."""
         if (history := self._history) is None:
             return self._blank
+        if self.checker.baseline and self.checker.baseline.has_modes:
+            history = history.take(slice(-MODE_PRIMING_ROWS, None))
         states = self._blank.view(np.uint8).copy().view(self.dtype)
         primed = min(self.causal.priming_rows, len(history.values)) // BLOCK_ROWS * BLOCK_ROWS
         boundary = len(history.values) - primed

@@ -63,8 +63,9 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
         return detector
 
     def unfitted(self, config: DadaConfig) -> Self:
-        """Pre-trained weights stay, if they suit `config`. Those that `fit` trained have no provenance."""
-        if self.needs_training or not (self.provenance and _is_same_network(config, self.config)):
+        """Pre-trained weights stay, if they suit `config`. Those that `fit` trained have a lineage at most."""
+        is_pretrained = bool(self.provenance.keys() - {"lineage"})
+        if self.needs_training or not (is_pretrained and _is_same_network(config, self.config)):
             return self.new(config)
         detector = type(self)(config).restore(*self.export())
         detector.channel_count, detector.channels, detector.counters, detector.fitted = None, None, (), {}
