@@ -112,6 +112,16 @@ def test_what_cannot_be_learned_is_refused(run, options, message):
     assert not Path("tuned").exists()
 
 
+def test_a_series_in_overlapping_files_is_one_so_no_incident_is_both_learned_and_held_back(run, monkeypatch):
+    table = frame(sines(900, 1)).assign(host="web", label=np.arange(900) // 10 == 55)
+    table[:600].to_csv("first.csv", index=False)
+    table[500:].to_csv("second.csv", index=False)
+    planned = []
+    monkeypatch.setattr(FinetuneJob, "plan", lambda base, series, *options: planned.extend(series))
+    run("finetune second.csv first.csv --series host --out tuned --check")
+    assert [one.labels.tolist() for one in planned] == [table.label.tolist()]
+
+
 def test_a_tracking_server_gets_the_credentials_and_nothing_prints_them(run):
     seen = []
 

@@ -43,6 +43,18 @@ def join(parts: Sequence[Series], options: ReadOptions) -> Series:
     return series
 
 
+def across_inputs(series: Sequence[Series], options: ReadOptions) -> list[Series]:
+    """Of series that were read and repaired input by input, join the timed ones that share a name and channels."""
+    groups = defaultdict(list)
+    for place, one in enumerate(series):
+        groups[place if one.name is None or one.seconds is None else (one.name, frozenset(one.channels))].append(one)
+    as_rates = replace(options, counters=(), gauges=None)
+    return [
+        join([one.take(np.flatnonzero(one.rows >= 0)) for one in parts], as_rates) if len(parts) > 1 else parts[0]
+        for parts in groups.values()
+    ]
+
+
 def are_separate_runs(parts: Sequence[Series]) -> bool:
     """Whether they have other values at the same times, as tests do whose clocks all start alike."""
     return len(parts) > 1 and concatenate(parts)[1] > SEPARATE_SHARE * sum(len(part.values) for part in parts)

@@ -38,6 +38,7 @@ def finetune(
     from offbeat.cli.training import training
     from offbeat.cluster.tracking.opening import tracking
     from offbeat.data import storage
+    from offbeat.data.joining import across_inputs
     from offbeat.detectors.folder import check_model_destination
     from offbeat.detectors.registry import load
     from offbeat.pipeline.finetune_job import FinetuneJob
@@ -49,7 +50,7 @@ def finetune(
     check_model_destination(out)
     tables = read_labelled(files, incidents, reading)
     say_range_notes(tables)
-    series = [one for table in tables for one in table.series]
+    series = across_inputs([one for table in tables for one in table.series], reading)
     job = FinetuneJob.plan(base, series, chosen, only or ("alarm-head" if incidents else None), compare)
     data = [data_record(file, table.series) for file, table in zip(files, tables, strict=True)]
     cluster.stop_if_checking()
