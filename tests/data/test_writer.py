@@ -34,3 +34,8 @@ def test_the_input_cannot_be_overwritten_even_through_a_link(tmp_path):
     for name in ("in.csv", "link.csv"):
         with pytest.raises(InputError, match="would overwrite"):
             check_destination(tmp_path / name, [tmp_path / "in.csv"], TABLE_SUFFIXES)
+
+
+def test_a_uris_query_does_not_change_the_format(tmp_path):
+    write_table(pd.DataFrame({"score": [1.0]}), f"{(tmp_path / 'scores.parquet').as_uri()}?use_mmap")
+    assert pd.read_parquet(tmp_path / "scores.parquet").score.tolist() == [1.0]

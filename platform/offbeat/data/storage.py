@@ -29,6 +29,17 @@ def shown(location: Location) -> str:
     return re.sub(r"(://[^/:@]*):[^@?]*@", r"\1:***@", os.fspath(location))
 
 
+def without_query(location: Location) -> str:
+    """A URI's query may hold a token, and is no part of the name. In a path, a question mark is."""
+    text = os.fspath(location)
+    return text.partition("?")[0] if "://" in text else text
+
+
+def public_name(location: Location) -> str:
+    """For what is stored or shared: without a URI's password or query."""
+    return without_query(shown(location))
+
+
 def join(folder: Location, *names: str) -> str:
     """A URI's query, which may name an S3 endpoint, stays at the end."""
     if "://" not in (base := absolute(folder)):

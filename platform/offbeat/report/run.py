@@ -8,6 +8,7 @@ import pandas as pd
 
 from offbeat.alarms.budget import Budget
 from offbeat.alarms.rules import Rules
+from offbeat.data.storage import without_query
 from offbeat.pipeline.result import Result
 from offbeat.report.numbers import as_text
 from offbeat.report.sentence import span_text
@@ -68,8 +69,8 @@ def _name(location: object) -> str:
     """Without folders or a URI's query, which may hold secrets, since reports are shared."""
     if not isinstance(location, str | os.PathLike):
         return ""
-    text = str(os.fspath(location))
-    return PurePath(text.partition("?")[0] if "://" in text else text).name or text
+    text = without_query(location)
+    return PurePath(text).name or text
 
 
 def _span(span: int | pd.Timedelta) -> str:
