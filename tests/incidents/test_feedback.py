@@ -88,6 +88,14 @@ def test_a_lasting_expected_event_does_not_hide_other_trouble_in_its_group(book,
     assert (part.id, part.start, [member.stream for member in part.leaders]) == (incident.id, at(start), ["cart/1"])
 
 
+@pytest.mark.parametrize(("seen", "pages"), [(85.0, False), (0.0, True), (115.0, True)])
+def test_an_expected_event_pages_if_it_doubles_or_turns_round(book, seen, pages):
+    report(book, "cart/0", 0, 1, 2, seen=90.0)
+    book.mark(listed(book)[0].id, "expected")
+    report(book, "cart/0", 0, 10, 3, ongoing=True, seen=seen)
+    assert bool(firing(book)) == pages
+
+
 def test_a_verdict_can_be_undone_after_its_incident_has_merged(book):
     report(book, "cart/0", 0, 5)
     feedback = book.mark(listed(book)[0].id, "expected")

@@ -16,7 +16,7 @@ class FeedbackSettings(SettingsGroup):
     highest_muted: float = setting(6.0, 1, 1e6, "A higher score always pages, whatever was called expected before.")
     real_share: float = setting(0.8, 0, 1e6, "An event with this share of a real one's deviation always pages.")
     escalation: float = setting(
-        2.0, 1, 1e6, "An event that joins an expected incident pages if its score is this many times the incident's."
+        2.0, 1, 1e6, "An expected incident pages again if a deviation, or a new event's score, grows this many times."
     )
 
 

@@ -70,7 +70,9 @@ def _change_window(draft: Draft, name: str, window: Window, is_added: bool) -> N
 
 def _set_verdict(draft: Draft, folder: Folder, keys: list[str], verdict: Verdict | None, name: str | None) -> None:
     for key in keys:
-        folder.members[key] = replace(folder.members[key], verdict=verdict, feedback=name)
+        member = folder.members[key]
+        deviation = member.extent.deviation if verdict == "expected" and member.extent else None
+        folder.members[key] = replace(member, verdict=verdict, feedback=name, expected_deviation=deviation)
     Muting(draft.store, folder.members.values()).judge(folder, keys)
 
 

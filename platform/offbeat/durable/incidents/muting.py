@@ -62,10 +62,22 @@ def mute_news(draft: Draft, keys: set[str]) -> None:
     known = {key: member for folder in draft.folders.values() for key, member in folder.stored_members.items()}
     open_to_doubt = {key for key in keys if key not in known or known[key].muted}
     folders = [(folder, open_to_doubt & folder.members.keys()) for folder in draft.folders.values()]
+    for folder, own in folders:
+        _drop_outgrown_verdicts(folder, own)
     muting = Muting(draft.store, (folder.members[key] for folder, own in folders for key in own))
     for folder, own in folders:
         _extend_verdict(folder, own - known.keys())
         muting.judge(folder, own)
+
+
+def _drop_outgrown_verdicts(folder: Folder, keys: set[str]) -> None:
+    """An outage soon after an expected blip is the same event, and must page."""
+    for key in keys:
+        member = folder.members[key]
+        if member.expected_deviation and member.extent:
+            growth = member.extent.deviation / member.expected_deviation
+            if not 0 <= growth < DEFAULT_FEEDBACK.escalation:
+                folder.members[key] = replace(member, verdict=None, feedback=None, expected_deviation=None)
 
 
 def _extend_verdict(folder: Folder, newcomers: set[str]) -> None:

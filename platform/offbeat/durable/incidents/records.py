@@ -37,6 +37,8 @@ class Member:
     """The id of that verdict."""
     charted: float | None = None
     """The event's end when its rows were last copied, in epoch seconds."""
+    expected_deviation: float | None = None
+    """Seen less expected, when someone called the event expected."""
 
     @cached_property
     def key(self) -> str:
