@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Data, settings or a model that cannot be used. The message names the cause and the remedy."""
+
+
+class NoValuesError(InputError):
+    """An input that can be read, but has no rows or only missing values."""

@@ -197,6 +197,16 @@ def test_a_half_written_line_waits_for_its_end(run):
     assert_as_replayed(pd.concat(DAYS[:2]))
 
 
+def test_a_day_without_values_is_no_fault(run):
+    add_file(0)
+    DAYS[1][:0].to_csv("data/shut.csv", index=False)
+    DAYS[1].assign(a=np.nan, b=np.nan).to_parquet("data/dark.parquet")
+    assert "dark.parquet, shut.csv" in run(LINE).err
+    DAYS[2].to_csv("data/shut.csv", mode="a", header=False, index=False)
+    assert not run(LINE).err
+    assert_as_replayed(pd.concat([DAYS[0], DAYS[2]]))
+
+
 def test_a_file_that_cannot_be_scored_is_listed_and_tried_again(run):
     add_file(0)
     Path("data/1.parquet").write_bytes(b"PAR1 still being written")

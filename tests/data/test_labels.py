@@ -55,6 +55,11 @@ def test_columns_choose_series(tmp_path):
     assert found == {"cart a": [1, 4], "cart b": [1, 3, 4], "=pay a": [4], "=pay b": [2, 4]}
 
 
+def test_a_file_of_one_machine_takes_only_the_ranges_of_that_machine(tmp_path):
+    text = "start,end,machine\n1,1,pump\n2,2,fan\n3,3,\n"
+    assert marked(tmp_path, text, ONE.assign(machine="pump")) == {None: [1, 3]}
+
+
 def test_columns_choose_prometheus_labels(tmp_path):
     values = [[1774656000 + 60 * row, str(row % 7)] for row in range(40)]
     result = [{"metric": metric, "values": values} for metric in ({"job": "a"}, {"job": "b"}, {"other": "a"})]

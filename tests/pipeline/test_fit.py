@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import offbeat
+from offbeat.cluster.fleet.buckets import read_row_groups
+from offbeat.cluster.fleet.inputs import find_files
 from offbeat.data import storage
 from samples import frame, sines
 from small_fleet import DAY, LEVELS, day_of, machines, raised
@@ -114,6 +116,14 @@ def test_the_command_fits_a_folder_as_the_library_fits_a_frame(run, fleet):
     assert all(same_fit(loaded[name], fleet[name]) for name in LEVELS)
     assert sorted(path.name for path in Path("models").iterdir()) == ["baselines", "config.json"]
     assert "one model is needed" in run("finetune history/0.parquet --model models --out tuned", status=2).err
+
+
+def test_a_long_dataset_names_its_series_as_a_fit_does(tmp_path):
+    (table := HISTORY.assign(machine=(HISTORY.machine == "007") + 1.0)).to_parquet(tmp_path / "in.parquet")
+    (file,) = find_files(str(tmp_path), "out")
+    assert set(read_row_groups(file, [0], ["machine"])["machine"].to_pylist()) == set(
+        offbeat.fit(table, series="machine")
+    )
 
 
 def test_weights_are_stored_once_and_a_baseline_is_read_alone(fleet, tmp_path):

@@ -1,6 +1,5 @@
 """Labels from a file of incident ranges, laid over those of a label column."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -155,9 +154,10 @@ def _identities(table: Table, file: Location | None) -> Iterator[dict[str, set[s
     is_long, time = table.series[0].name is not None, None if table.time is None else table.time.name
     columns = {_column_name(name): column for name, column in table.keys.items() if is_long and name != time}
     tags = find_tags(columns, [int(series.rows.max()) for series in table.series], None)
-    path, tag_names = PurePath(os.fspath(file or "")), set[str]().union(*tags)
+    path, tag_names = PurePath(storage.public_name(file or "")), set[str]().union(*tags)
     for series, own in zip(table.series, tags, strict=True):
-        identity = {name: {own.get(name, "")} for name in tag_names}
+        identity = {name: {text} for name, text in table.constants.items()}
+        identity |= {name: {own.get(name, "")} for name in tag_names}
         names = {series.name} if series.name is not None else {path.name, path.stem, *series.channels}
         identity[SERIES] = identity.get(SERIES, set()) | names
         # Exports put an apostrophe before text that a spreadsheet would take for a formula.

@@ -14,6 +14,7 @@ from offbeat.data import formats, storage
 from offbeat.data.absences import Absences
 from offbeat.data.arrays import Flags, Rows, as_pandas
 from offbeat.data.formats.parsed import Parsed
+from offbeat.data.names import is_label
 from offbeat.data.notes import describe
 from offbeat.data.options import ReadOptions
 from offbeat.data.remarks import find_remarks, refuse_stacked_tables, refuse_tables_side_by_side, refuse_times_across
@@ -22,10 +23,10 @@ from offbeat.data.series import Note, Table, name_some
 from offbeat.data.splitting import group_rows, split
 from offbeat.data.storage import Location
 from offbeat.data.tags import find_tags
-from offbeat.data.text import Columns
+from offbeat.data.text import Columns, as_names
 from offbeat.data.time_columns import Time, find_time
 from offbeat.data.zones import localize
-from offbeat.errors import InputError
+from offbeat.errors import InputError, NoValuesError
 
 Source: TypeAlias = Location | bytes | Rows
 
@@ -48,7 +49,7 @@ def _read(source: Source, options: ReadOptions) -> Table:
     frame = parsed.frame
     options.check_shape(*frame.shape)
     if frame.empty:
-        raise InputError("The input has 0 rows of data, and at least 32 are needed. Check the export.")
+        raise NoValuesError("The input has 0 rows of data, and at least 32 are needed. Check the export.")
     options = replace(
         options,
         series=parsed.series if options.series is None else options.series,
@@ -83,7 +84,14 @@ def _read(source: Source, options: ReadOptions) -> Table:
         labels,
         describe(roles, series, missing, repairs, absences) + remarks + parsed.notes,
         options.group_by,
+        _constants({name: columns[name].iloc[rows] for name in roles.ignored if not is_label(name)}),
     )
+
+
+def _constants(columns: Columns) -> dict[str, str]:
+    likely = {name: column for name, column in columns.items() if str(column.iloc[0]) == str(column.iloc[-1])}
+    texts = {name: as_names(column).categories for name, column in likely.items()}
+    return {name: found[0] for name, found in texts.items() if len(found) == 1 and found[0]}
 
 
 def _interpret(columns: Columns, options: ReadOptions, from_file: bool) -> tuple[Columns, Roles, list[Note]]:
@@ -144,7 +152,7 @@ def _is_data(columns: Columns, roles: Roles, from_file: bool) -> Flags:
     """In a file, a line with neither a time nor a number is a blank, a remark or a repeated header."""
     numbered = np.logical_or.reduce([~np.isnan(column.values) for column in roles.channels.values()])
     if not numbered.any():
-        raise InputError(f"There is nothing to score: every value of {name_some(roles.channels)} is missing.")
+        raise NoValuesError(f"There is nothing to score: every value of {name_some(roles.channels)} is missing.")
     if roles.time is None:
         return np.ones(len(numbered), bool)
     timed = roles.time.notna().to_numpy()

@@ -95,6 +95,8 @@ class Table:
     notes: list[Note] = field(default_factory=list)
     group_by: Sequence[str] | None = None
     """As in `ReadOptions`."""
+    constants: Mapping[str, str] = field(default_factory=dict)
+    """The columns that are not scored and hold one text throughout, such as the name of the only machine."""
 
 
 def name_some(names: Iterable[object], most: int = 5) -> str:

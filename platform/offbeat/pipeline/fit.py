@@ -18,7 +18,7 @@ from offbeat.data.notes import counter_notes
 from offbeat.data.options import ReadOptions
 from offbeat.data.reader import Source, read
 from offbeat.data.series import Note, Series, Table, name_some
-from offbeat.data.storage import Location, shown
+from offbeat.data.storage import Location, public_name, shown
 from offbeat.detectors.contract import Detector
 from offbeat.detectors.fleet import FleetModel, Model, pack_baseline
 from offbeat.detectors.fleet_folder import FleetManifest, Member, PackedModels
@@ -162,7 +162,7 @@ class FitJob:
 
     @property
     def _name(self) -> str:
-        return name_some((shown(file).partition("?")[0] for file in self.files if file), 100)
+        return name_some(map(public_name, filter(None, self.files)), 100)
 
     def _record(self, detector: Detector, data: Mapping[str, Any]) -> None:
         record(detector, "fit", [data], self.settings, parent=None if self.template.needs_training else self.template)

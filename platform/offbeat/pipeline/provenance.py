@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from offbeat.corpus.shards import Corpus
-from offbeat.data import storage
 from offbeat.data.labels import labels_of
 from offbeat.data.series import Series
-from offbeat.data.storage import Location
+from offbeat.data.storage import Location, public_name
 from offbeat.detectors.contract import Detector
 
 LINEAGE = "lineage"
@@ -40,12 +39,6 @@ def corpus_record(corpus: Corpus) -> dict[str, Any]:
     points = sum(shard.points for shard in corpus.shards)
     sizes = {"points": points, "labelled_points": sum(shard.points for shard in corpus.labelled)}
     return {"name": public_name(corpus.folder), "domains": corpus.domains, **sizes, "sha256": corpus.fingerprint()}
-
-
-def public_name(location: Location) -> str:
-    """Without a URI's password, or its query, which may hold a token."""
-    name = storage.shown(location)
-    return name.partition("?")[0] if "://" in name else name
 
 
 def record(

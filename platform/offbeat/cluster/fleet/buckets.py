@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from offbeat.cluster.fleet.inputs import File, LongFile, digest
 from offbeat.data import storage
 from offbeat.data.arrays import Ints
+from offbeat.data.text import as_names
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
 
@@ -118,11 +119,17 @@ def read_row_groups(source: File, groups: list[int], keys: Sequence[str]) -> pa.
         for name in table.column_names
         if not name.startswith("__index_level_") or pa.types.is_timestamp(table[name].type)
     }
-    # Names are compared as the reader compares them: as trimmed text.
-    columns |= {key: pc.utf8_trim_whitespace(pc.fill_null(columns[key].cast(pa.large_string()), "")) for key in keys}
+    columns |= {key: _as_names(columns[key]) for key in keys}
     return pa.table(
         {
             name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
             for name, column in columns.items()
         }
     )
+
+
+def _as_names(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed text, as the reader spells it. Arrow would write 1.0 as 1, which no fitted baseline is named."""
+    if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
+        column = pa.array(as_names(column.to_pandas()))
+    return pc.utf8_trim_whitespace(pc.fill_null(column.cast(pa.large_string()), ""))

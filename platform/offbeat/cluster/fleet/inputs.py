@@ -35,7 +35,7 @@ class File:
     @property
     def key(self) -> str:
         """Its location, without the secrets that a URI may hold."""
-        return storage.shown(self.location).partition("?")[0] if "://" in self.location else self.location
+        return storage.public_name(self.location)
 
     @property
     def partition(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ from offbeat.alarms.grouping import Span
 from offbeat.data import storage
 from offbeat.data.arrays import Ints
 from offbeat.data.series import Series
+from offbeat.data.writer import write_table
 from offbeat.errors import InputError
 from offbeat.pipeline.incidents import Candidate, find_incidents, incident_table
 from offbeat.pipeline.result import Scored
@@ -67,10 +68,6 @@ def write_part(location: str, table: pa.Table) -> None:
         pq.write_table(table, file, use_dictionary=list(_KEYS), write_statistics=list(_KEYS))
 
 
-def write_frame(location: str, frame: pd.DataFrame) -> None:
-    write_part(location, pa.Table.from_pandas(frame, preserve_index=False))
-
-
 def read_part(location: str) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(storage.read_bytes(location))).read()  # one request to an object store
 
@@ -89,7 +86,7 @@ def write_summary(out: str, units: Sequence[str]) -> pd.DataFrame:
     summary = pa.concat_tables(tables).to_pandas().drop_duplicates()  # every bucket lists its dataset's damaged files
     summary = summary.sort_values(["worst", "file", "series"], ascending=[False, True, True], na_position="first")
     summary = summary.astype({"rows": "Int64", "events": "Int64"})
-    write_frame(storage.join(out, SUMMARY), summary)
+    write_table(summary, storage.join(out, SUMMARY))
     return summary
 
 
@@ -102,7 +99,7 @@ def write_incidents(out: str, group_by: Sequence[str], keeps_ids: bool = False) 
         ids = {event: one["id"] for one in read_part(location).to_pylist() for event in one["events"]}
         for incident in incidents:
             incident["id"] = next((ids[event] for event in incident["events"] if event in ids), incident["id"])
-    write_frame(location, incident_table(incidents, group_by))
+    write_table(incident_table(incidents, group_by), location)
 
 
 def _candidate(event: dict[str, Any]) -> Candidate:

@@ -20,7 +20,8 @@ from offbeat.data import storage
 from offbeat.data.joining import for_parts
 from offbeat.data.labels import Ranges, labels_of
 from offbeat.data.options import ReadOptions
-from offbeat.data.series import Note, Series
+from offbeat.data.series import Note, Series, name_some
+from offbeat.errors import NoValuesError
 from offbeat.pipeline.groups import in_groups
 
 LOCAL_READ_CELLS = 2**25
@@ -57,6 +58,8 @@ class Spilled:
     cells: int = 0
     keys: set[Key] = field(default_factory=set)
     faults: dict[File, str] = field(default_factory=dict)
+    without_values: set[str] = field(default_factory=set)
+    """The names of files, such as those of a day on which the plant was shut."""
     notes: list[Note] = field(default_factory=list)
     """The reader's, of the first piece."""
 
@@ -96,7 +99,10 @@ def gather(
         whole.cells += one.cells
         whole.keys |= one.keys
         whole.faults |= one.faults
+        whole.without_values |= one.without_values
         whole.notes = whole.notes or one.notes
+    if whole.without_values:
+        runner.say(f"No values were found in what was read of {name_some(sorted(whole.without_values))}.")
     units = max(buckets.buckets_for(whole.cells), math.ceil(len(whole.keys) / series_per_unit))
     return whole, Units(whole.locations, count, min(units, count, len(whole.keys)))
 
@@ -114,6 +120,9 @@ class _Spiller:
         for piece in self.groups[number]:
             try:
                 parts = self._read(piece, spilled)
+            except NoValuesError:
+                spilled.without_values.add(storage.public_name(piece.file.name))
+                continue
             except Exception as error:  # whatever one file does, the rest must finish
                 spilled.faults[piece.file] = str(error) or repr(error)
                 continue

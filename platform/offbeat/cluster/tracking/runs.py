@@ -18,7 +18,7 @@ from offbeat.detectors.contract import Detector
 from offbeat.detectors.training import Progress
 from offbeat.errors import InputError
 from offbeat.pipeline.comparison import FIGURES
-from offbeat.pipeline.provenance import LINEAGE, public_name
+from offbeat.pipeline.provenance import LINEAGE
 
 LISTED_FILES = 20
 
@@ -77,7 +77,7 @@ class _Run(Tracker):
     def saved(self, detector: Detector, folder: str) -> None:
         step = detector.provenance[LINEAGE][-1]
         comparison = dict(step.get("comparison", {}))
-        tags = {"model": public_name(storage.absolute(folder)), "detector": detector.name}
+        tags = {"model": storage.public_name(storage.absolute(folder)), "detector": detector.name}
         tags |= {"model_sha256": detector.export()[0].tensors_sha256, "winner": comparison.pop("winner", None)}
         tags |= {name: step.get(name) for name in ("version", "parent")}
         for at, data in enumerate(step["data"][:LISTED_FILES]):

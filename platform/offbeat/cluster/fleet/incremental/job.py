@@ -24,6 +24,7 @@ from offbeat.cluster.fleet.pieces import Unread, find_unread
 from offbeat.cluster.fleet.runner import Runner
 from offbeat.data import storage
 from offbeat.data.options import ReadOptions
+from offbeat.data.writer import write_table
 from offbeat.detectors.fleet import FleetModel, Model, export_model
 from offbeat.errors import InputError
 from offbeat.pipeline.detect import read_options_for
@@ -110,4 +111,4 @@ def _publish(ledger: Ledger, out: str, group_by: Sequence[str] | None, summary: 
     ledger.publish_drafts(out)
     if group_by is not None:
         outputs.write_incidents(out, group_by, keeps_ids=True)
-    outputs.write_frame(storage.join(out, outputs.SUMMARY), summary)
+    write_table(summary, storage.join(out, outputs.SUMMARY))
