@@ -70,7 +70,7 @@ def find_files(source: str, out: str) -> list[File]:
         for name, info in storage.list_files(root, recursive=not pattern or "/" in pattern or "**" in pattern).items()
         if (_matches(name, pattern) if pattern else name.lower().endswith(SUFFIXES))
     ]
-    inside_out = storage.join(out, "").partition("?")[0]
+    inside_out = storage.without_query(storage.join(out, ""))
     if not (files := [file for file in files if not file.location.startswith(inside_out)]):
         raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
     return files
@@ -80,7 +80,7 @@ def find_inputs(names: Sequence[str], out: str) -> list[File]:
     """Each name is a file, a folder or a glob pattern. What is no plain file, such as a pipe, has the size 0."""
     files = []
     for name in names:
-        is_pattern = not storage.exists(name) and _WILDCARD.search(name.partition("?")[0] if "://" in name else name)
+        is_pattern = not storage.exists(name) and _WILDCARD.search(storage.without_query(name))
         if is_pattern or storage.is_folder(name):
             files += [replace(file, name=file.location) for file in find_files(name, out)]
         else:
