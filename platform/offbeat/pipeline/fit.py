@@ -6,7 +6,6 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -117,7 +116,8 @@ class FitJob:
         detector, series = copy.copy(self.template), series.head(self.rows)
         self._tell_of_labels(data := data_record(self._name, [series]), say)
         fit_series(detector, series, train)
-        if empty := list(compress(series.channels, np.isnan(without_incidents(series).values).all(0))):
+        channels = zip(series.channels, without_incidents(series).values.T, strict=True)
+        if empty := [name for name, values in channels if np.isnan(values).all()]:
             say(f"No normal values, and so no baseline: {name_some(empty)}. Fit again once there are some.")
         self._record(detector, data)
         return detector
