@@ -185,8 +185,8 @@ class Prometheus:
 
 
 def graph_url(endpoint: Endpoint, query: str) -> str:
-    """The query in Prometheus's own pages, without credentials."""
-    url = endpoint.address()
+    """The query in Prometheus's own pages, without credentials. A URL from a file may have some in its path."""
+    url = endpoint.address().copy_with(path="/") if endpoint.url_file else endpoint.address()
     url = url.copy_with(userinfo=b"", path=f"{url.path.rstrip('/')}/graph")
     return str(url.copy_with(params={"g0.expr": query, "g0.tab": "0"}))
 

@@ -42,7 +42,7 @@ def test_a_bad_file_is_listed_and_a_rerun_does_only_what_changed(run, monkeypatc
     tables["s0.csv"].to_csv("fleet/s0.csv", index=False)
     with monkeypatch.context() as killed:
         killed.setattr(pool.Pool, "run", lambda *arguments: sys.exit(137))
-        run("score fleet --out out", status=137)
+        run("score fleet --out out --workers 1", status=137)
     assert not Path("out/summary.parquet").exists()
     assert len(list(Path("out/_done").iterdir())) == len(job.plan_fleet("fleet", "out", ReadOptions()).units) - 1
     assert run("score fleet --out out").err.startswith("1 of ")

@@ -63,6 +63,21 @@ def _worst(rows: Record, extrapolation: float) -> int:
 
 
 @compiled
+def _substitute_back(rows: Record, turns: int, extrapolation: float) -> None:
+    """The first channels to be found faulty were predicted from later ones. Predict each from sound channels alone."""
+    for row in rows:
+        row.trusted = 0.0 if row.is_out else row.offset
+    for turn in range(turns, 0, -1):
+        for index in range(len(rows)):
+            row, pull = rows[index], 0.0
+            if row.turn == turn:
+                for other in range(len(rows)):
+                    pull += row.precision[other] * rows[other].trusted
+                row.trusted = clip(-pull / row.precision[index], extrapolation * row.spread)
+                row.residual = row.offset - row.trusted
+
+
+@compiled
 def find_residuals(all_rows: Record, precisions: Floats, extrapolation: float) -> None:
     """From each channel's `offset`, `spread` and `is_suspect`, fill in its `residual` and `error`."""
     for first in range(0, len(all_rows), GROUP):
@@ -72,15 +87,20 @@ def find_residuals(all_rows: Record, precisions: Floats, extrapolation: float) -
             for other in range(len(rows)):
                 row.precision[other] = precisions[first + index, other]
                 pull += 0.0 if np.isnan(rows[other].offset) else row.precision[other] * rows[other].offset
-            row.pull, row.residual, row.error, row.is_out = pull, np.nan, row.spread, False
+            row.pull, row.residual, row.error, row.is_out, row.turn = pull, np.nan, row.spread, False, 0
         for index in range(len(rows)):
             if np.isnan(rows[index].offset):
                 _leave_out(rows, index)
+        turns = 0
         for _ in range(MOST_FAULTY + 1):
             worst = _worst(rows, extrapolation)
             if worst < 0:
                 break
+            turns += 1
+            rows[worst].turn = turns
             _leave_out(rows, worst)
+        if turns > 1:
+            _substitute_back(rows, turns, extrapolation)
 
 
 @compiled

@@ -67,6 +67,8 @@ ROW = np.dtype(
         ("residual", "f8"),  # the value less what the others imply
         ("error", "f8"),  # the spread of that
         ("is_out", "?"),  # whether the others are judged without it
+        ("trusted", "f8"),  # the offset or, if that is faulty, what the others imply
+        ("turn", "i8"),  # at which it was found faulty, from 1; else 0
         ("precision", "f8", GROUP),
     ],
     align=True,

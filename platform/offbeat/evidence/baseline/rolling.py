@@ -24,6 +24,7 @@ MOMENTS = np.dtype(
         ("offset", "f8"),
         ("spread", "f8"),
         ("is_related", "?"),
+        ("related_rows", "i8"),  # a shift that channels share looks like a relation at first
     ],
     align=True,
 )
@@ -54,6 +55,7 @@ def _learn(moments: Record, covariances: Floats, precisions: Floats, settings: R
     rate = 1 / min(count, settings.rolling_rows)
     for own in moments:
         own.rows, own.offset = count, own.value - own.mean
+        own.related_rows = (own.related_rows + 1) * own.is_related
         if count > REFRESH_ROWS and own.spread > 0:  # a glitch must not hide the relations for days
             own.offset = clip(own.offset, 5 * FAULTY * own.spread)
         own.mean += rate * own.offset
@@ -143,7 +145,7 @@ def check_rows(
                         continue
                     excess = _excess(check, own.residual / own.error, caution, limits, settings)
                     # Values far from their usual range are the expectation's to judge.
-                    excess = excess if is_usual and count >= settings.rolling_age else 0.0
+                    excess = excess if is_usual and moments[channel].related_rows >= settings.rolling_age else 0.0
                     deviations.follow_departure(check, tick, excess, own.residual, settings)
                     reach = limits[-1] * settings.away_share * own.error
                     if check.away_rows and deviations.is_clearer(own.residual / reach, outlook):

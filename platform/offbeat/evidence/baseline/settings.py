@@ -47,6 +47,6 @@ class BaselineSettings(SettingsGroup):
     holding_share: float = setting(0.05, 0, 1, "A channel with this share of its rows in such runs is never stuck.")
 
     rolling_rows: int = setting(8192, 64, 2**24, "Without a fit, how far back relations are learned.")
-    rolling_age: int = setting(1024, 64, 2**24, "They raise no alarm until they have learned this many rows.")
+    rolling_age: int = setting(1024, 64, 2**24, "A relation raises no alarm until it has held for this many rows.")
     related_share: float = setting(0.9, 0, 1, "And only in channels of whose variance they explain this share.")
     rolling_limit: float = setting(7.0, 0.1, 1e6, "The least average deviation from them that alarms.")
