@@ -86,6 +86,13 @@ def test_a_slow_rise_is_a_drift_that_stays_open(causal):
     assert (result.expected["expected"].oil - later.oil)[-200:].abs().max() < 1.5
 
 
+def test_a_stream_may_begin_in_another_mode_than_the_history_ended_in():
+    table = compressor(6000, seed=1)
+    history = table[: (table.rpm[:4000] == 0).rolling(100).sum().eq(100)[::-1].idxmax()]
+    running = table[(table.rpm[4000:] > 2900).rolling(100).sum().eq(100).idxmax() :][:300]
+    assert offbeat.detect(running, offbeat.load().fit(history), causal=True).events.empty
+
+
 def test_a_channel_that_grows_noisy_is_one_event():
     model, later = plant("steady")
     (event,) = offbeat.detect(with_fault(later, "volts", lambda v: 400 + 6 * (v - 400)), model).events.itertuples()

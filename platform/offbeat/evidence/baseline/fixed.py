@@ -33,8 +33,8 @@ def _unsettled_rows(checks: Record, sensors: Record, cluster: Record, settings: 
     for channel in range(len(checks)):
         check, mean = checks[channel], cluster[channel].mean
         if sensors[channel].jump < np.inf:
-            check.anchor, check.anchored = check.anchor if check.anchored else mean, True
-            has_jumped = abs(mean - check.anchor) > sensors[channel].jump
+            # The first row may follow any mode.
+            has_jumped, check.anchored = not check.anchored or abs(mean - check.anchor) > sensors[channel].jump, True
             check.anchor += (mean - check.anchor) / (1 if has_jumped else SPANS[-1])
             check.unsettled = settings.settling_rows if has_jumped else max(check.unsettled - 1, 0)
             rows = max(rows, check.unsettled)
