@@ -1,4 +1,4 @@
-"""The error that users can act on."""
+"""The errors that users can act on."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class NoValuesError(InputError):
     """An input that can be read, but has no rows or only missing values."""
+
+
+class ServiceError(Exception):
+    """A server or a store has failed, and the input is not at fault. The message is safe to show."""

@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import redis
 
 from books import ORIGIN, at, listed, open_book, report
 from offbeat.data.labels import Ranges
 from offbeat.data.reader import read
 from outage import ROWS, START, STOP, STREAMS, send
+from programs import redis_server
 from servers import replica
 
 
@@ -95,3 +97,9 @@ def test_the_command_line_gives_lists_exports_and_undoes_feedback(run, tmp_path)
     assert [one["kind"] for one in json.loads(run("feedback list --json").out)] == ["expected"]
     for line in ("real", "real 123", "list extra", f"real {name} --duration 1h", "window --duration 1h --label cart"):
         run(f"feedback {line}", 2)
+
+
+def test_a_store_that_refuses_feedback_is_one_message_and_status_1(run, tmp_path):
+    with redis_server(tmp_path) as url, redis.Redis.from_url(url) as server:
+        server.config_set("maxmemory", 1)
+        assert "The stream store failed" in run(f"feedback window --duration 1h --state {url}", 1).err

@@ -1,4 +1,4 @@
-"""Assembles the commands and turns bad input into one message and exit status 2."""
+"""Assembles the commands, and turns errors into one message: status 2 for bad input, and 1 for a failed server."""
 
 import atexit
 import gc
@@ -9,7 +9,7 @@ from importlib import import_module
 import typer
 
 from offbeat.cli import commands
-from offbeat.errors import InputError
+from offbeat.errors import InputError, ServiceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -28,8 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="offbeat")
-    except InputError as error:
+    except (InputError, ServiceError) as error:
         from offbeat.cli.terminal import say
 
         say(f"error: {error}")
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

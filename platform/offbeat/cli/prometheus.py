@@ -1,8 +1,6 @@
 """The options that name a Prometheus query's past as a command's input."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,8 +34,7 @@ class PastQuery:
         first, last = map(int, parse_period(self.since, self.until, time.time() - default_delay(step)))
         if not (step and (steps := range(first + -first % step, last + 1, step))):
             raise InputError("Give a --step of at least 1s, and shorter than --since.")
-        with reporting_unreachable():
-            return read_query(Prometheus(endpoint), Query(self.query), steps, options)
+        return read_query(Prometheus(endpoint), Query(self.query), steps, options)
 
 
 def _past_query(
@@ -57,17 +54,3 @@ def _past_query(
 
 
 with_query_options = option_group("past", _past_query)
-
-
-@contextmanager
-def reporting_unreachable() -> Iterator[None]:
-    """A server that does not answer is one message and exit status 1, since the input is not at fault."""
-    from offbeat.cli.terminal import say
-    from offbeat.monitor.endpoint import UnreachableError
-    from offbeat.streams.stores.base import UnavailableError
-
-    try:
-        yield
-    except (UnreachableError, UnavailableError) as error:
-        say(f"error: {error}")
-        raise typer.Exit(1) from None

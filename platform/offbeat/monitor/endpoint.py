@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from offbeat.errors import InputError
+from offbeat.errors import InputError, ServiceError
 from offbeat.monitor.durations import parse_duration
 
 CONNECT_SECONDS = 5
@@ -30,8 +30,8 @@ SHORTEST_SECRET = 4
 """Hiding a shorter text, such as the tenant `1`, would garble messages and protect nothing."""
 
 
-class UnreachableError(Exception):
-    """A server gave no usable answer. The message is safe to show."""
+class UnreachableError(ServiceError):
+    """A server gave no usable answer."""
 
 
 class Section(BaseModel):

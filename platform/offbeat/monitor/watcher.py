@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from offbeat.durable.timestamps import iso
-from offbeat.errors import InputError
+from offbeat.errors import InputError, ServiceError
 from offbeat.monitor.config import Config
 from offbeat.monitor.endpoint import UnreachableError
 from offbeat.monitor.health import Failure, Fault, Health
@@ -92,7 +92,7 @@ class Watcher:
             patience = min(PATIENCE_SECONDS, PATIENCE_STEPS * watch.rule.step) * is_patient
             failure = Failure(fault, message, since, now - since >= patience)
             if not before or before.message != message:
-                is_bug = not isinstance(error, UnreachableError | UnavailableError | InputError)
+                is_bug = not isinstance(error, ServiceError | InputError)
                 log.error(f"{name}: {message}", exc_info=is_bug)
         if before and not failure:
             log.info(f"{name}: working again.")

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from offbeat.cli.prometheus import reporting_unreachable
 from offbeat.errors import InputError
 
 STATE = "offbeat-watch.db"
@@ -35,10 +34,9 @@ def watch(
     if (until or as_json) and not replay:
         raise InputError("--until and --json go with --replay.")
     settings = read_config(config)
-    with reporting_unreachable():
-        if check:
-            watching.check(settings)
-        elif replay:
-            watching.back_test(settings, state, replay, until, as_json)
-        else:
-            watching.run(settings, watching.Setup(state, host, port, api_key, once, address, shards))
+    if check:
+        watching.check(settings)
+    elif replay:
+        watching.back_test(settings, state, replay, until, as_json)
+    else:
+        watching.run(settings, watching.Setup(state, host, port, api_key, once, address, shards))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from offbeat.errors import ServiceError
+
 FORMAT_VERSION = 4
 KEPT_EVENTS = 1000
 """Of each stream's events that have ended, those with the highest keys. Ongoing ones are all kept."""
@@ -10,7 +12,7 @@ LAST_KEY = "~"
 """Sorts after every key of an event or a record."""
 
 
-class UnavailableError(Exception):
+class UnavailableError(ServiceError):
     """The request may succeed if it is sent again."""
 
 
