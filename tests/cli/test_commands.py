@@ -8,7 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from pyarrow.fs import LocalFileSystem
 
+from offbeat.cluster.corpus import find_series
+from offbeat.data import storage
 from programs import OFFBEAT
 from samples import frame, sines, spiked
 
@@ -123,3 +126,45 @@ def test_checking_a_fit_finds_that_the_file_holds_several_series(run):
 def test_help_and_import_load_nothing_heavy():
     script = "import sys, offbeat, offbeat.cli.app; print({'torch', 'ray', 'pandas', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    """Turns a name into an object store's URI, with a password and a query, that stands for the local file."""
+
+    def resolve(location):
+        return LocalFileSystem(), str(tmp_path / storage.without_query(location).split("@bucket/")[-1])
+
+    monkeypatch.setattr(storage, "resolve", resolve)
+    return lambda name: f"s3://me:hunter2@bucket/{name}?scheme=http"
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("fit in.csv --out {}", 0),
+        ("score in.csv --out {}", 0),
+        ("score {} --out scored", 2),
+        ("detect in.csv --out {}", 2),
+        ("evaluate {}", 2),
+        ("corpus {} --out corpus", 2),
+    ],
+)
+def test_a_password_in_a_uri_is_not_printed(run, bucket, line, status):
+    printed = "".join(run(line.format(bucket("folder")), status))
+    assert "s3://me:***@bucket/folder" in printed
+    assert "hunter2" not in printed
+
+
+def test_a_csv_uri_with_a_query_keeps_the_inputs_spelling_of_times(run, bucket):
+    epochs = TABLE.assign(timestamp=TABLE.timestamp.dt.as_unit("s").astype("int64"))
+    epochs.to_csv("in.csv", index=False)
+    run(f"detect in.csv --out {bucket('scores.csv')}")
+    assert pd.read_csv("scores.csv").timestamp.tolist() == epochs.timestamp.tolist()
+
+
+def test_a_corpus_reads_parquet_lists_from_a_uri_with_a_query(bucket, tmp_path):
+    (tmp_path / "web").mkdir()
+    pd.DataFrame({"series_id": ["a", "b"], "values": list(sines(50, 2).T)}).to_parquet(tmp_path / "web/lists.parquet")
+    (file,) = find_series([bucket("web")], synthetic=0)
+    assert [name for name, _ in file.channels([])] == ["lists.parquet/a", "lists.parquet/b"]

@@ -59,6 +59,6 @@ def test_times_that_the_output_cannot_hold_are_refused():
 def test_one_file_is_scored_without_a_cluster(run, monkeypatch):
     monkeypatch.delattr("offbeat.cluster.runtime.connect")
     (table := frame(spiked(sines(400, 1), 200, size=8))).to_parquet("in.parquet")
-    assert "1 events in 1 series" in run("score in.parquet --out out").out
+    assert "1 event in 1 series" in run("score in.parquet --out out").out
     np.testing.assert_allclose(pd.read_parquet("out/scores").score, offbeat.detect(table).scores.score)
     assert run("score in.parquet --out out").err.startswith("0 of 1 ")

@@ -15,9 +15,9 @@ def read_yaml(location: str) -> dict[str, Any]:
     try:
         fields = yaml.safe_load(storage.read_bytes(location))
     except yaml.YAMLError as error:
-        raise InputError(f"{location} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise InputError(f"{storage.shown(location)} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(fields, dict):
-        raise InputError(f"{location} must hold lines of the form `name: value`.")
+        raise InputError(f"{storage.shown(location)} must hold lines of the form `name: value`.")
     return fields
 
 
@@ -30,7 +30,9 @@ def read_config(location: str, command: Any) -> dict[str, Any]:
     defaults = {}
     for key, value in read_yaml(location).items():
         if not (parameter := parameters.get(str(key).replace("_", "-"))):
-            raise InputError(f"{location} has the unknown key {key!r}. Choose from {', '.join(parameters)}.")
+            raise InputError(
+                f"{storage.shown(location)} has the unknown key {key!r}. Choose from {', '.join(parameters)}."
+            )
         value = [_expand(part) for part in value] if isinstance(value, list) else _expand(value)
         if isinstance(value, dict):
             value = [f"{name}={json.dumps(setting)}" for name, setting in value.items()]

@@ -7,11 +7,13 @@ import msgspec
 
 from offbeat.alarms.feedback_windows import Window
 from offbeat.cli.terminal import plain, print_table, say
+from offbeat.data import storage
 from offbeat.data.writer import TABLE_SUFFIXES, check_destination, write_table
 from offbeat.durable.incidents.book import Book
 from offbeat.durable.incidents.labels import verdict_ranges
 from offbeat.durable.incidents.records import Feedback, Incident
 from offbeat.errors import InputError
+from offbeat.report.numbers import counted
 from offbeat.report.sentence import describe_incident, labels_text
 from offbeat.streams.stores import open_store
 
@@ -62,7 +64,7 @@ def confirm(verb: str, feedback: Feedback, as_json: bool) -> None:
 def export(book: Book, out: str, state: str) -> None:
     check_destination(out, [] if "://" in state else [state], TABLE_SUFFIXES)
     write_table(ranges := verdict_ranges(book), out)
-    say(f"Wrote {len(ranges):,} incident range{'s' * (len(ranges) != 1)} to {out}.")
+    say(f"Wrote {counted(len(ranges), 'incident range')} to {storage.shown(out)}.")
 
 
 def _print(records: object, rows: list[dict[str, str]], as_json: bool, otherwise: str) -> None:

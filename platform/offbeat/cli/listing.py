@@ -7,6 +7,7 @@ import pandas as pd
 from offbeat.cli.terminal import print_table
 from offbeat.data.series import name_some
 from offbeat.pipeline.result import Result
+from offbeat.report.numbers import counted
 from offbeat.report.sentence import kind_text, labels_text
 
 LISTED = 100
@@ -17,11 +18,11 @@ def print_result(result: Result) -> None:
     events, rows = result.events.to_dict("records"), f"in {len(result.table.keys):,} rows."
     if result.table.group_by is None or not events:
         listed, total = [_event_row(event) for event in _strongest(events)], len(events)
-        summary = f"{_count(total, 'event')} {rows}"
+        summary = f"{counted(total, 'event', zero='No')} {rows}"
     else:
         by_id, total = {event["id"]: event for event in events}, len(result.incident_records)
         listed = [_incident_row(one, by_id[one["events"][0]]) for one in _strongest(result.incident_records)]
-        summary = f"{_count(total, 'incident')} of {_count(len(events), 'event')} {rows}"
+        summary = f"{counted(total, 'incident', zero='No')} of {counted(len(events), 'event', zero='No')} {rows}"
     if listed:
         print_table(listed)
     print(summary + f" The {LISTED} strongest are listed; --json has all." * (total > LISTED))
@@ -59,7 +60,3 @@ def _score(record: dict[str, Any]) -> str:
 
 def _values(event: dict[str, Any]) -> dict[str, str]:
     return {name: "" if pd.isna(event[name]) else f"{event[name]:.6g}" for name in ("seen", "expected")}
-
-
-def _count(count: int, unit: str) -> str:
-    return f"{count or 'No'} {unit}{'s' * (count != 1)}"

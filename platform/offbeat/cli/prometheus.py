@@ -23,12 +23,13 @@ class PastQuery:
     step: str | None
 
     def read(self, options: ReadOptions) -> "Table":
+        from offbeat.data.storage import has_suffix
         from offbeat.monitor.config import default_delay, endpoint_at, read_config
         from offbeat.monitor.durations import parse_duration, parse_period
         from offbeat.monitor.prometheus import DEFAULT_STEP, Prometheus, Query
         from offbeat.monitor.table import read_query
 
-        is_config = self.server.endswith((".yaml", ".yml"))
+        is_config = has_suffix(self.server, (".yaml", ".yml"))
         endpoint = read_config(self.server).prometheus if is_config else endpoint_at(self.server)
         step = parse_duration(self.step) if self.step else DEFAULT_STEP
         first, last = map(int, parse_period(self.since, self.until, time.time() - default_delay(step)))

@@ -21,6 +21,7 @@ from offbeat.errors import InputError
 from offbeat.monitor.config import Config
 from offbeat.monitor.durations import parse_period
 from offbeat.monitor.prometheus import Prometheus
+from offbeat.report.numbers import counted
 from offbeat.streams.stores import is_shared, open_store
 from offbeat.streams.stores.sqlite import IN_MEMORY
 
@@ -92,7 +93,7 @@ def back_test(config: Config, state: str, since: str, until: str | None, as_json
                 for alert in alerts
             ]
         )
-    print(f"{len(alerts) or 'No'} alert{'s' * (len(alerts) != 1)} would have been sent.")
+    print(f"{counted(len(alerts), 'alert', zero='No')} would have been sent.")
 
 
 def run(config: Config, setup: Setup) -> None:
@@ -127,7 +128,7 @@ def run(config: Config, setup: Setup) -> None:
             log.info(f"The inbox is at {config.external_url}/inbox.")
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: stopping.set()))
-        log.info(f"Watching {len(config.rules)} rule{'s' * (len(config.rules) > 1)}.")
+        log.info(f"Watching {counted(len(config.rules), 'rule')}.")
         watcher.run()
     say("Stopped.")
 
@@ -139,7 +140,7 @@ def _run_once(watcher: "Watcher") -> None:
         raise typer.Exit(2 if faults == {"OffbeatRuleFailing"} else 1)
     firing = sum(len(watch.progress.pager.ledger.firing) for watch in watcher.rules)
     series = sum(len(watch.roster.members) for watch in watcher.rules)
-    print(f"{firing or 'No'} alert{'s' * (firing != 1)} firing, in {series:,} series.")
+    print(f"{counted(firing, 'alert', zero='No')} firing, in {series:,} series.")
 
 
 def _linked_to_inbox(config: Config, host: str, port: int) -> Config:

@@ -32,7 +32,7 @@ class FileSeries:
 
     def channels(self, labelled: list[Labelled]) -> Iterator[tuple[str, Floats]]:
         """Each named channel, without its labelled incidents. Single channels with times and labels join `labelled`."""
-        if self.location.endswith(".parquet"):
+        if storage.has_suffix(self.location, ".parquet"):
             with storage.reading(self.location) as file:
                 parquet = pq.ParquetFile(file)
                 if {"series_id", "values"} <= set(parquet.schema_arrow.names):
@@ -87,7 +87,9 @@ def find_series(
         names = [name for name in storage.list_files(folder) if name.lower().endswith(SUFFIXES)]
         nested = [name for name in names if "/" in name]  # loose files beside domain folders are indexes and notes
         if not names:
-            raise InputError(f"There are no series in {folder}. Name a folder of {', '.join(SUFFIXES)} files.")
+            raise InputError(
+                f"There are no series in {storage.shown(folder)}. Name a folder of {', '.join(SUFFIXES)} files."
+            )
         for name in nested or names:
             domain = name.partition("/")[0] if nested else PurePosixPath(storage.absolute(folder)).name
             parts.append(FileSeries(domain, name, storage.join(folder, name)))

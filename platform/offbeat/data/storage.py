@@ -35,6 +35,11 @@ def without_query(location: Location) -> str:
     return text.partition("?")[0] if "://" in text else text
 
 
+def has_suffix(location: Location, suffixes: str | tuple[str, ...]) -> bool:
+    """`suffixes` are in lower case."""
+    return without_query(location).lower().endswith(suffixes)
+
+
 def public_name(location: Location) -> str:
     """For what is stored or shared: without a URI's password or query."""
     return without_query(shown(location))

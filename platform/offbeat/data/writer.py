@@ -1,6 +1,5 @@
 """Tables out, as CSV or Parquet."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,15 +20,17 @@ def check_destination(out: Location, others: Iterable[Location | None], suffixes
     for other in filter(None, others):
         both_exist = Path(out).exists() and Path(other).exists()
         if storage.absolute(out) == storage.absolute(other) or (both_exist and Path(out).samefile(other)):
-            raise InputError(f"Writing {os.fspath(out)} would overwrite {os.fspath(other)}. Choose another name.")
-    if not storage.without_query(out).lower().endswith(suffixes) or storage.is_folder(out):
-        raise InputError(f"Cannot write {os.fspath(out)}. Name a file that ends in {' or '.join(suffixes)}.")
+            raise InputError(
+                f"Writing {storage.shown(out)} would overwrite {storage.shown(other)}. Choose another name."
+            )
+    if not storage.has_suffix(out, suffixes) or storage.is_folder(out):
+        raise InputError(f"Cannot write {storage.shown(out)}. Name a file that ends in {' or '.join(suffixes)}.")
 
 
 def write_table(frame: pd.DataFrame, out: Location) -> None:
     """The format follows the suffix. The file appears whole or not at all."""
     with storage.writing(out) as file:
-        if storage.without_query(out).lower().endswith(".parquet"):
+        if storage.has_suffix(out, ".parquet"):
             pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), file)
         else:
             columns = [pa.array(_defuse(column), from_pandas=True) for _, column in frame.items()]

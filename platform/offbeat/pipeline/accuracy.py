@@ -46,7 +46,7 @@ def evaluate(
         if labels is not None or train_rows or reading:
             raise InputError("A folder's files bring their own labels and history. Give only a protocol and a suite.")
         if not (cases := list(evaluation.read_cases(data, suite))):
-            raise InputError(f"There are no labelled files in {os.fspath(data)}. Check the path, and the suite.")
+            raise InputError(f"There are no labelled files in {storage.shown(data)}. Check the path, and the suite.")
         return evaluation.summarise_all(measure(cases))
     if protocol == "history" and train_rows <= 0:
         raise InputError("Fitting needs history. Give train_rows, or a detector that is already fitted.")

@@ -180,7 +180,9 @@ def list_entries(folder: Location, suite: str | None) -> list[dict[str, str]]:
     if storage.exists(index := storage.join(folder, INDEX)):
         table = pd.read_csv(io.BytesIO(storage.read_bytes(index)), dtype="str", keep_default_na=False)
         if "file" not in table:
-            raise InputError(f"{index} needs a `file` column; `suite`, `source` and `train_rows` are optional.")
+            raise InputError(
+                f"{storage.shown(index)} needs a `file` column; `suite`, `source` and `train_rows` are optional."
+            )
         if suite and "suite" in table and suite not in set(table.suite):
             raise InputError(f"There is no suite {suite!r}. Choose from {name_some(table.suite.unique())}.")
         return [entry for entry in table.to_dict("records") if suite in (None, entry.get("suite", suite))]

@@ -13,7 +13,7 @@ from offbeat.errors import InputError
 from offbeat.pipeline.result import Result, Scored
 from offbeat.report import style
 from offbeat.report.lanes import Lane, Lanes
-from offbeat.report.numbers import as_text
+from offbeat.report.numbers import as_text, counted
 from offbeat.report.sentence import describe_event
 from offbeat.report.thinning import context
 
@@ -28,7 +28,7 @@ def plot(result: Result, event: str | int | None, series: str | None, channels: 
     if event is None:
         scored, chosen = _series_named(result, series), None
         count = len(scored.events)
-        title = f"{f'{scored.series.name}: ' if scored.series.name else ''}{count:,} event{'s' * (count != 1)}"
+        title = f"{f'{scored.series.name}: ' if scored.series.name else ''}{counted(count, 'event')}"
         title += f" (one of {len(result.scored):,} series)" * (len(result.scored) > 1)
     else:
         scored, chosen, record = _event_named(result, event)

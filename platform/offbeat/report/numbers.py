@@ -30,6 +30,11 @@ def as_text(value: float) -> str:
     return f"{value:,.15g}" if math.isfinite(value) else "missing"
 
 
+def counted(count: float, unit: str, zero: str = "0") -> str:
+    """As in `1 event` and `1,200 events`."""
+    return f"{as_text(count) if count else zero} {unit}{'s' * int(count != 1)}"
+
+
 def seen_and_expected(seen: float, expected: float) -> tuple[str, str]:
     difference = abs(seen - expected) or math.nan
     # Below a millionth of the difference, an expected value is float32's rounding of 0.

@@ -10,7 +10,7 @@ from offbeat.alarms.budget import Budget
 from offbeat.alarms.rules import Rules
 from offbeat.data.storage import without_query
 from offbeat.pipeline.result import Result
-from offbeat.report.numbers import as_text
+from offbeat.report.numbers import as_text, counted
 from offbeat.report.sentence import span_text
 
 
@@ -42,12 +42,10 @@ class Run:
 
     def headline(self, result: Result) -> str:
         count, series = sum(len(one.events) for one in result.scored), len(result.scored)
-        text = f"{count:,} event{'s' * (count != 1)} in {len(result.table.keys):,} rows"
+        text = f"{counted(count, 'event')} in {len(result.table.keys):,} rows"
         if count and (group_by := result.table.group_by) is not None:
             incidents = len(result.incident_records)
-            text = (
-                f"{incidents:,} incident{'s' * (incidents != 1)}{' by ' * bool(group_by)}{', '.join(group_by)}: {text}"
-            )
+            text = f"{counted(incidents, 'incident')}{' by ' * bool(group_by)}{', '.join(group_by)}: {text}"
         if series > 1:
             text += f", in {sum(bool(one.events) for one in result.scored):,} of {series:,} series"
         return f"{text}, with {' and '.join(filters)}." if (filters := self.filters()) else f"{text}."
@@ -74,8 +72,8 @@ def _name(location: object) -> str:
 
 
 def _span(span: int | pd.Timedelta) -> str:
-    return f"{span:,} row{'s' * (span != 1)}" if isinstance(span, int) else span_text(span.total_seconds())
+    return counted(span, "row") if isinstance(span, int) else span_text(span.total_seconds())
 
 
 def _budget(budget: Budget) -> str:
-    return f"{as_text(budget.events)} false event{'s' * (budget.events != 1)} per {_span(budget.per)}"
+    return f"{counted(budget.events, 'false event')} per {_span(budget.per)}"

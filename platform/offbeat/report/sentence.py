@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from offbeat.report.numbers import as_text, seen_and_expected, to_scale
+from offbeat.report.numbers import as_text, counted, seen_and_expected, to_scale
 
 if TYPE_CHECKING:
     from offbeat.durable.incidents.records import Incident, Member
@@ -35,7 +35,7 @@ def describe_event(event: Mapping[str, Any], step: pd.Timedelta | None = None) -
     verb = VERBS[event["kind"] or "pattern"][event["direction"] == "down"]  # the oldest stored events have no kind
     length, start = duration_text(event, step), moment_text(event["start"])
     when = f"for {length} from {start}" if length else f"at {start}"
-    company = f", with {len(others):,} other channel{'s' * (len(others) > 1)}" if others else ""
+    company = f", with {counted(len(others), 'other channel')}" if others else ""
     state = ", and is not back yet" if event["ongoing"] else ", until that became normal" if event["adopted"] else ""
     return f"{subject} {verb} {when}{company}{state}{_at_peak(event['seen'], event['expected'])}."
 
@@ -45,7 +45,7 @@ def describe_group(labels: Mapping[str, str], series_count: int, event_count: in
     if event_count == 1:
         return first_sentence
     size = f"{series_count:,} series with {labels_text(labels)}".removesuffix(" with ")
-    return f"{size if series_count > 1 else _count(event_count, 'event')}; first, {first_sentence}"
+    return f"{size if series_count > 1 else counted(event_count, 'event')}; first, {first_sentence}"
 
 
 def describe_incident(incident: "Incident") -> str:
@@ -88,21 +88,17 @@ def duration(event: Mapping[str, Any], step: pd.Timedelta | None) -> float:
 def duration_text(event: Mapping[str, Any], step: pd.Timedelta | None) -> str:
     """Empty for a single moment of unknown length."""
     length = duration(event, step)
-    return _count(length, "row") if isinstance(event["start"], Real) else span_text(length)
+    return counted(length, "row") if isinstance(event["start"], Real) else span_text(length)
 
 
 def span_text(seconds: float) -> str:
     """In the two largest units."""
     if seconds < 60:
-        return _count(float(to_scale(seconds, seconds)), "second") if seconds > 0 else ""
+        return counted(float(to_scale(seconds, seconds)), "second") if seconds > 0 else ""
     at = next(at for at, (_, size) in enumerate(UNITS) if round(seconds) >= size)
     (large, large_size), (small, small_size) = UNITS[at : at + 2]
     whole, rest = divmod(round(seconds / small_size), large_size // small_size)
-    return _count(whole, large) + (f" {_count(rest, small)}" if rest else "")
-
-
-def _count(count: float, unit: str) -> str:
-    return f"{as_text(count)} {unit}{'s' * (count != 1)}"
+    return counted(whole, large) + (f" {counted(rest, small)}" if rest else "")
 
 
 def _at_peak(seen: float | None, expected: float | None) -> str:

@@ -20,6 +20,7 @@ def corpus(
     """Turn series into Parquet shards for pre-training."""
     from offbeat.cli.terminal import print_table, working
     from offbeat.cluster.corpus import build_corpus, find_series
+    from offbeat.data import storage
 
     parts = find_series(folders or [], synthetic, seed, suite, without_fold)
     with working("Building the corpus"), cluster.connect():
@@ -32,4 +33,4 @@ def corpus(
             points[f"{shard.split} points"] += shard.points
         rows.append({"domain": domain, **points, "labelled points": sum(shard.points for shard in own.labelled)})
     print_table(rows)
-    print(f"Wrote {len(built.shards) + len(built.labelled)} shards to {out}.")
+    print(f"Wrote {len(built.shards) + len(built.labelled)} shards to {storage.shown(out)}.")

@@ -37,6 +37,7 @@ def detect(
     from offbeat.alarms.rules import Rules
     from offbeat.cli.listing import print_result
     from offbeat.cli.terminal import say, working
+    from offbeat.data import storage
     from offbeat.data.writer import TABLE_SUFFIXES, check_destination, write_table
     from offbeat.detectors.fleet import load_model
     from offbeat.pipeline.detect import read_options_for, score_table
@@ -50,12 +51,14 @@ def detect(
     if report:
         check_destination(report, [file], (".html", ".htm"))
     detector = load_model(model).adopting_after(adopt_after)
-    with working(f"Scoring {source}"):
+    with working(f"Scoring {storage.shown(source)}"):
         for_model = read_options_for(reading, detector, causal)
         table = past.read(for_model) if past else read_input(source, for_model)
         result = score_table(table, detector, rules, reading if causal else None)
         if out:
-            write_table(result.with_scores(result.table.keys) if out.lower().endswith(".csv") else result.scores, out)
+            write_table(
+                result.with_scores(result.table.keys) if storage.has_suffix(out, ".csv") else result.scores, out
+            )
         if report:
             from offbeat.report.incidents import write_report
             from offbeat.report.run import Run

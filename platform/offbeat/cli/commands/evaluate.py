@@ -47,7 +47,7 @@ def evaluate(
         return load(model.replace("{fold}", case.fold)) if model else create(detector, preset, **changes)
 
     if not (cases := list(evaluation.read_cases(folder, suite))):
-        raise InputError(f"There are no labelled files in {folder}. Check the path, and --suite.")
+        raise InputError(f"There are no labelled files in {storage.shown(folder)}. Check the path, and --suite.")
     protocol = protocol or ("history" if make(cases[0]).calibration is None else "zero-shot")
     if out:
         inputs = [storage.join(folder, name) for name in (evaluation.INDEX, *(case.file for case in cases))]

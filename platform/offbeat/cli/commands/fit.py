@@ -68,4 +68,4 @@ def fit(
         fitted = job.fit_all(series, say) if reading.series else job.fit_one(series[0], train, say)
     fitted.save(out)
     what = f"baselines for {len(fitted):,} series" if isinstance(fitted, FleetModel) else "the model"
-    print(f"Saved {what} to {out}.")
+    print(f"Saved {what} to {storage.shown(out)}.")

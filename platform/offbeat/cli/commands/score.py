@@ -40,6 +40,7 @@ def score(
     from offbeat.alarms.rules import Rules
     from offbeat.cli.terminal import say
     from offbeat.detectors.fleet import load_model
+    from offbeat.report.numbers import counted
 
     rules = Rules.parse(budget, direction, min_deviation, min_duration)
     loaded, reading = load_model(model).adopting_after(adopt_after), replace(reading, group_by=group_by or None)
@@ -52,7 +53,7 @@ def score(
         cluster.stop_if_checking()
         with Runner(cluster.connect, say, workers, always_on_ray=bool(workers or cluster.address)) as runner:
             summary = score_new_rows(files, out, loaded, rules, reading, runner)
-        news = f"{summary.new_rows.sum():,} new rows and {summary.new_events.sum():,} new events. "
+        news = f"{counted(summary.new_rows.sum(), 'new row')} and {counted(summary.new_events.sum(), 'new event')}. "
     else:
         from offbeat.cluster.fleet.job import plan_fleet, score_here
         from offbeat.pipeline.detect import read_options_for
@@ -73,10 +74,12 @@ def score(
 
 def _print_summary(summary: "pd.DataFrame", news: str, out: str) -> None:
     from offbeat.cli.terminal import print_table
+    from offbeat.data import storage
+    from offbeat.report.numbers import counted
 
     scored, failed = summary[summary.fault.isna()], summary[summary.fault.notna()]
     for part in (scored.filter(SHOWN), failed[["file", "series", "fault"]]):
         if len(part):
             print_table(part.head(LISTED).dropna(axis=1, how="all").to_dict("records"))
-    totals = f"{scored.events.sum():,} events in {len(scored):,} series; {len(failed):,} not scored."
-    print(f"{news}{totals} All are in {out}.")
+    totals = f"{counted(scored.events.sum(), 'event')} in {len(scored):,} series; {len(failed):,} not scored."
+    print(f"{news}{totals} All are in {storage.shown(out)}.")

@@ -72,7 +72,9 @@ def find_files(source: str, out: str) -> list[File]:
     ]
     inside_out = storage.without_query(storage.join(out, ""))
     if not (files := [file for file in files if not file.location.startswith(inside_out)]):
-        raise InputError(f"There are no data files at {source}, outside the output folder. Check the path.")
+        raise InputError(
+            f"There are no data files at {storage.shown(source)}, outside the output folder. Check the path."
+        )
     return files
 
 
