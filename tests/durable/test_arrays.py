@@ -12,6 +12,7 @@ from offbeat.durable.models import Models, read_model
 from offbeat.durable.options import StreamOptions
 from offbeat.durable.settings import StreamSettings
 from offbeat.durable.streams import Streams
+from offbeat.durable.timestamps import iso
 from offbeat.errors import InputError
 from offbeat.streams.stores import open_store
 from offbeat.streams.stores.base import UnavailableError
@@ -39,6 +40,10 @@ def news_in(store):
     return [orjson.loads(value) for _, value in store.scan(NEWS, 100)]
 
 
+def streams_with_event_at(store, row):
+    return [one["stream"] for one in news_in(store) if one["event"]["start"] <= iso(TIMES[row]) <= one["event"]["end"]]
+
+
 def test_replicas_that_take_turns_give_the_librarys_scores_and_bands(state):
     rng, values = np.random.default_rng(0), VALUES[:, :660].copy()
     values[1, :100] = values[2, rng.random(660) < 0.3] = np.nan
@@ -56,7 +61,7 @@ def test_replicas_that_take_turns_give_the_librarys_scores_and_bands(state):
         recent = replicas[2].recent(stream)
         np.testing.assert_allclose(recent.band[:, -256:, 0].T, wanted[-256:, 1:], atol=1e-4)
         np.testing.assert_array_equal(recent.values[-256:], found.values[-256:])
-    assert [event["stream"] for event in ticks[20].events] == ["d"]
+    assert streams_with_event_at(open_store(state), 640) == ["d"]
 
 
 def test_a_call_that_failed_can_be_made_again(monkeypatch):
@@ -81,7 +86,8 @@ def test_new_options_apply_on_every_replica_and_keep_the_history(tmp_path):
     values[:2, 410] += -20, 20
     append(one, 0, 400)
     assert (append(other, 400, 401, options=up).score < 1).all()
-    assert [event["stream"] for event in append(one, 401, 420, values, options=up).events] == ["b"]
+    append(one, 401, 420, values, options=up)
+    assert streams_with_event_at(open_store(str(tmp_path)), 410) == ["b"]
 
 
 def test_events_reach_the_book_with_labels_and_end_when_their_stream_is_deleted(state):
@@ -94,7 +100,7 @@ def test_events_reach_the_book_with_labels_and_end_when_their_stream_is_deleted(
     streams.delete_many(["a", "unknown", "c"])
     assert [one["event"]["ongoing"] for one in news_in(store)] == [False]
     assert (list(streams.names()), list(streams.names("b")), streams.recent("a")) == (["b", "d"], ["b"], None)
-    np.testing.assert_array_equal(streams.latest(["a", "b"]), [np.nan, TIMES[399]])
+    assert streams.describe("b")["points"] == 400
 
 
 def test_bad_arrays_and_too_many_streams_are_refused():

@@ -4,7 +4,7 @@ import logging
 import threading
 import zlib
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class ShardScorer:
         self._streams = scoring.open(open_store(state))
 
     def append_arrays(self, *arguments: Any) -> Newest:
-        return replace(self._streams.append_arrays(*arguments), events=[])  # the book has them already
+        return self._streams.append_arrays(*arguments)
 
     def tidy(self) -> None:
         self._streams.tidy()
@@ -70,7 +70,7 @@ class Shards:
     ) -> Newest:
         shard_of = np.array([zlib.crc32(stream.encode()) for stream in streams], np.int64) % len(self.actors)
         left: dict[int, Ints] = {shard: np.flatnonzero(shard_of == shard) for shard in set(shard_of.tolist())}
-        newest = {field.name: np.full(len(streams), np.nan) for field in fields(Newest) if field.name != "events"}
+        newest = {field.name: np.full(len(streams), np.nan) for field in fields(Newest)}
         for _ in range(ATTEMPTS):
             calls = {}
             for shard, rows in left.items():
@@ -83,7 +83,7 @@ class Shards:
                     for name, column in newest.items():
                         column[rows] = getattr(part, name)
             if not left:
-                return Newest(**newest, events=[])
+                return Newest(**newest)
         raise UnavailableError("The scoring actors keep dying. Check the cluster's memory, and `ray status`.")
 
     def tidy(self) -> None:

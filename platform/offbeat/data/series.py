@@ -75,11 +75,6 @@ class Series:
         latest_present = np.maximum.accumulate(np.arange(len(self.rows)) * (self.rows >= 0))
         return self.input_times.take(self.rows[latest_present])
 
-    @property
-    def frame(self) -> pd.DataFrame | Floats:
-        """The values as a detector takes them."""
-        return pd.DataFrame(self.values, columns=self.channels, copy=False) if self.named else self.values
-
 
 @dataclass(frozen=True)
 class Table:

@@ -1,7 +1,7 @@
 """Points of many one-channel streams as arrays, from a source whose times can be trusted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from offbeat.durable import tables
 from offbeat.durable.additions import Addition
 from offbeat.durable.cache import SNAPSHOT_POINTS
 from offbeat.durable.errors import ConflictError
-from offbeat.durable.events import Served
 from offbeat.durable.new_heads import NewHeads
 from offbeat.durable.options import StreamOptions
 from offbeat.durable.records import Entry, Head
@@ -53,14 +52,12 @@ class Newest:
     expected: Floats
     lower: Floats
     upper: Floats
-    events: list[Served] = field(default_factory=list)
-    """Those that began, changed or ended. Each names its `stream`."""
 
     @classmethod
-    def of(cls, table: Floats, events: list[Served]) -> Self:
+    def of(cls, table: Floats) -> Self:
         expected, lower, upper = tables.band(table)[..., 0]
         seconds, score, value = table[:, tables.TIME], table[:, tables.SCORE], tables.scored(table)[:, 0]
-        return cls(seconds, score, value, expected, lower, upper, events)
+        return cls(seconds, score, value, expected, lower, upper)
 
 
 def plan_arrays(store: Store, new_heads: NewHeads, indexes: Mapping[str, int], arrays: Arrays) -> dict[str, Addition]:

@@ -13,7 +13,7 @@ from offbeat.durable.arrays import Arrays, Newest, plan_arrays
 from offbeat.durable.cache import Cache
 from offbeat.durable.errors import NotFoundError
 from offbeat.durable.event_migration import EventMigration
-from offbeat.durable.events import Served, read_events, with_all_fields
+from offbeat.durable.events import read_events, with_all_fields
 from offbeat.durable.health import Health
 from offbeat.durable.incidents.excerpts import Excerpt
 from offbeat.durable.incidents.news import news
@@ -87,7 +87,6 @@ class Streams:
             raise InputError("Give rising times, different streams, and a value or NaN for each stream and time.")
         arrays = Arrays(times, values, model, self._new_heads.with_budget(options), labels)
         newest = tables.blank(len(streams), 1)
-        events: list[Served] = []
         size = min(max(GROUP_POINTS // max(len(times), 1), 1), GROUP_CHANNELS)
         for left in map(dict, in_groups(sorted(zip(streams, range(len(streams)), strict=True)), lambda _: 1, size)):
             for _ in range(ATTEMPTS):
@@ -96,12 +95,11 @@ class Streams:
                     entries = self._writer.add(additions)
                 for stream, entry in entries.items():
                     newest[left[stream]] = entry.table[-1]
-                    events += ({"stream": stream} | event for event in entry.events)
                 if not (left := {stream: left[stream] for stream in additions if stream not in entries}):
                     break
             else:
                 raise UnavailableError(BUSY)
-        return Newest.of(newest, events)
+        return Newest.of(newest)
 
     def describe(self, stream: str) -> dict[str, Any]:
         head = Head.load(self._stored(stream))
@@ -115,10 +113,6 @@ class Streams:
             **{name: getattr(head, name) for name in ("model", "channels", "labels", "points", "status")},
             **head.fleet_fields,
         }
-
-    def latest(self, streams: Sequence[str]) -> Floats:
-        """The epoch seconds of each stream's last point, or NaN."""
-        return np.array([stored and Head.load(stored).latest for stored in self._store.heads(streams)], np.float64)
 
     def names(self, prefix: str = "") -> Iterator[str]:
         """Of the streams that begin so, in order."""

@@ -167,9 +167,6 @@ class Connection:
             text = text.replace(secret, "***")
         return " ".join(text.split())[:QUOTED_CHARACTERS]
 
-    def close(self) -> None:
-        self._client.close()
-
 
 def _parse_url(text: str, key: str) -> httpx.URL:
     try:

@@ -113,9 +113,6 @@ class Prometheus:
             yield page
             left = left[len(page.steps) :]
 
-    def close(self) -> None:
-        self._connection.close()
-
     def _retrying(self, query: Query, steps: range) -> Matrix:
         if time.monotonic() < self._not_before:
             raise UnreachableError(f"{self._connection.name} has asked for a pause (Retry-After).")

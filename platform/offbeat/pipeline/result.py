@@ -37,11 +37,11 @@ class Scored:
         named = {} if series.name is None else {"series": series.name}
         return [named | event.record(name, series.channels, moment) for event in self.events]
 
-    def candidates(self, file: str | None = None) -> Iterator[Candidate]:
+    def candidates(self) -> Iterator[Candidate]:
         """Its events, ready for grouping. Without timestamps, series are compared by position."""
         series = self.series
         step = series.step.total_seconds() if series.step else 0
-        for event, record in zip(self.events, self.event_records(file), strict=True):
+        for event, record in zip(self.events, self.event_records(), strict=True):
             times, rows = (event.start.seconds, event.end.seconds, step), (event.start.row, event.end.row, 1)
             yield Candidate(record, series.name, series.tags, Span.of(*(rows if series.seconds is None else times)))
 

@@ -5,19 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from offbeat.alarms.events import Event
-from offbeat.alarms.feedback import DEFAULT_FEEDBACK, Extent, FeedbackSettings, Precedent, was_expected
+from offbeat.alarms.feedback import Extent, Precedent, was_expected
 from offbeat.data.arrays import Flags, Floats
 from offbeat.metrics.flags import ALARM_GAP
 from offbeat.metrics.paging import EARLY_ROWS
 
 
-def flags_with_feedback(
-    scores: Floats,
-    deviations: Floats,
-    events: Sequence[Event],
-    labels: Flags,
-    settings: FeedbackSettings = DEFAULT_FEEDBACK,
-) -> Flags:
+def flags_with_feedback(scores: Floats, deviations: Floats, events: Sequence[Event], labels: Flags) -> Flags:
     """The alarms that are left. As in the incident book, an event is muted until it outgrows its precedents.
 
     `deviations` are seen less expected (rows, channels), and `events` are in the order of their starts.
@@ -30,7 +24,7 @@ def flags_with_feedback(
         known = [precedent for row, precedent in verdicts if row <= start]
         if not (growth := list(_growth(event, scores, deviations[:, event.channels[0]]))):
             continue
-        paged = next((row for row, extent in growth if not was_expected(extent, known, settings)), None)
+        paged = next((row for row, extent in growth if not was_expected(extent, known)), None)
         flags[start : stop if paged is None else min(paged, stop)] = False
         if paged is not None:
             flags[paged] = True
