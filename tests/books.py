@@ -3,6 +3,7 @@
 from offbeat.alarms.events import event_id
 from offbeat.alarms.grouping import group_labels
 from offbeat.durable.incidents.book import Book
+from offbeat.durable.incidents.news import news
 from offbeat.durable.timestamps import iso
 from offbeat.streams.stores import open_store
 
@@ -28,7 +29,7 @@ def event(stream, start, end, score=2.0, ongoing=False, **fields):
 
 def report(book, stream, *arguments, settle=True, **fields):
     """A stream named `cart/1` belongs to the service `cart`."""
-    book.record(stream, {"service": stream.partition("/")[0]}, 60, [event(stream, *arguments, **fields)])
+    book.record(news(stream, {"service": stream.partition("/")[0]}, 60, [event(stream, *arguments, **fields)]))
     if settle:
         book.settle()
 

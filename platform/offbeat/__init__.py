@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from offbeat.errors import InputError
+from offbeat.version import __version__
 
 if TYPE_CHECKING:
     from offbeat.detectors.fleet import load_model as load
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
     from offbeat.pipeline.fit import fit
     from offbeat.report.result import detect
 
-__version__ = "0.2.0"
-__all__ = ["InputError", "create", "detect", "evaluate", "fit", "load"]
+__all__ = ["InputError", "__version__", "create", "detect", "evaluate", "fit", "load"]
 
 # Torch's idle threads spin so long by default that training takes tens of times longer on a busy machine.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")

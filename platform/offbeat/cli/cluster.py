@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from offbeat.cli.groups import option_group
+
+if TYPE_CHECKING:
+    from offbeat.cluster.fleet.runner import Runner
 
 
 def _take_defaults(context: typer.Context, location: str | None) -> None:
@@ -34,6 +37,14 @@ class Cluster:
         if self.check:
             print("The options are valid.")
             raise typer.Exit
+
+    def runner(self, workers: int | None) -> "Runner":
+        """For a fleet's units. Asking for workers, or for a cluster, puts even a small job on Ray."""
+        from offbeat.cli.terminal import say
+        from offbeat.cluster.fleet.runner import Runner
+
+        self.stop_if_checking()
+        return Runner(self.connect, say, workers, always_on_ray=bool(workers or self.address))
 
     @contextmanager
     def connect(self) -> Iterator[None]:

@@ -40,6 +40,7 @@ def _rules(
 
 SHORT_LENGTH = 64
 Short = Annotated[str, Field(max_length=SHORT_LENGTH)]
+Zone = Annotated[Short, AfterValidator(_zone)]
 Name = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
 Channels = Annotated[list[Name], Field(max_length=MAX_STREAM_CHANNELS, fail_fast=True)]
 
@@ -55,7 +56,7 @@ class StreamOptions(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False)
     min_duration: Annotated[Short | int, AfterValidator(_duration)] | None = Field(
         None, description="Rows, or a span such as 15min."
     )
-    timezone: Annotated[Short, AfterValidator(_zone)] | None = Field(
+    timezone: Zone | None = Field(
         None, description="The IANA zone of the calendar, and of timestamps that have no offset. Default: UTC."
     )
     counters: Channels | None = Field(None, description="Channels that are running totals. Default: inferred.")

@@ -17,7 +17,7 @@ def point_adjusted_f1(labels: Flags, flags: Flags) -> float:
     """Point F1 once any flag in an event counts for all its rows. It flatters random flags."""
     starts, stops = runs(labels)
     adjusted = flags.copy()
-    adjusted[labels] = np.repeat(_touched(flags, starts, stops), stops - starts)
+    adjusted[labels] = np.repeat(any_within(flags, starts, stops), stops - starts)
     adjusted[0] = flags[0]  # the field's common implementation never adjusts the first row
     return point_f1(labels, adjusted)
 
@@ -31,9 +31,9 @@ def event_f1(labels: Flags, flags: Flags) -> float:
     """F1 of events hit and of alarms within `TOLERANCE` rows of one. One endless alarm earns 0."""
     if not (labels & flags).any():
         return 0.0
-    useful = _touched(flags & maximum_filter1d(labels, 2 * TOLERANCE + 1), *runs(flags, ALARM_GAP))
+    useful = any_within(flags & maximum_filter1d(labels, 2 * TOLERANCE + 1), *runs(flags, ALARM_GAP))
     quiet = 1 - (flags & ~labels).sum() / max((~labels).sum(), 1)
-    return _harmonic_mean(useful.mean() * quiet, _touched(flags, *runs(labels)).mean())
+    return harmonic_mean(useful.mean() * quiet, any_within(flags, *runs(labels)).mean())
 
 
 def affiliation_f1(labels: Flags, flags: Flags) -> float:
@@ -53,7 +53,7 @@ def affiliation_f1(labels: Flags, flags: Flags) -> float:
         precisions.append(np.where(miss < 0, 1, 1 - nearer / (right - left)).mean())
         miss = (_distance(event, alarms) - 1 / 8).clip(0)
         recalls.append((1 - (np.minimum(miss, event - left) + np.minimum(miss, right - event)) / (right - left)).mean())
-    return _harmonic_mean(np.mean(precisions), np.mean(recalls)) if precisions else 0.0
+    return harmonic_mean(np.mean(precisions), np.mean(recalls)) if precisions else 0.0
 
 
 def _distance(points: Floats, targets: Floats) -> Floats:
@@ -62,10 +62,11 @@ def _distance(points: Floats, targets: Floats) -> Floats:
     return np.minimum(padded[after] - points, points - padded[after - 1])
 
 
-def _touched(flags: Flags, starts: Ints, stops: Ints) -> Flags:
+def any_within(flags: Flags, starts: Ints, stops: Ints) -> Flags:
+    """Whether each span of rows holds a flag. Spans may reach past either end."""
     total = np.append(0, np.cumsum(flags))
-    return total[stops] > total[starts]
+    return total[stops.clip(max=len(flags))] > total[starts.clip(0)]
 
 
-def _harmonic_mean(precision: float | np.floating, recall: float | np.floating) -> float:
+def harmonic_mean(precision: float | np.floating, recall: float | np.floating) -> float:
     return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0

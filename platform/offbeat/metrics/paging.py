@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.data.arrays import Flags, Floats, Ints, runs
-from offbeat.metrics.flags import ALARM_GAP
+from offbeat.data.arrays import Flags, Floats, runs
+from offbeat.metrics.flags import ALARM_GAP, any_within, harmonic_mean
 
 WEEK = 7 * 86_400
 EARLY_ROWS, LATE_ROWS = 5, 15
@@ -27,7 +27,7 @@ class PagingCounts(NamedTuple):
         recall = self.caught / max(self.incidents, 1)
         precision = self.true_pages / max(self.pages, 1) * (1 - self.flagged_normal_rows / max(self.normal_rows, 1))
         return {
-            "paging F1": 2 * precision * recall / (precision + recall) if recall else 0.0,
+            "paging F1": harmonic_mean(precision, recall),
             "recall": recall,
             "precision": precision,
             "false pages/week": (self.pages - self.true_pages) / self.weeks if self.weeks else np.nan,
@@ -44,20 +44,21 @@ def paging_counts(seconds: Floats, labels: Flags, flags: Flags, first: int | Non
     first = learning_rows(seconds) if first is None else first
     starts, stops = runs(labels, ALARM_GAP)
     starts, stops = starts[starts >= first], stops[starts >= first]
-    caught = _count_holding(flags, starts - EARLY_ROWS, np.minimum(starts + LATE_ROWS + 1, stops + EARLY_ROWS))
+    caught = any_within(flags, starts - EARLY_ROWS, np.minimum(starts + LATE_ROWS + 1, stops + EARLY_ROWS))
     raised, cleared = runs(flags, ALARM_GAP)
     raised, cleared = raised[cleared > first], cleared[cleared > first]
-    true = _count_holding(labels, raised - ALARM_GAP, cleared + EARLY_ROWS)
+    true = any_within(labels, raised - ALARM_GAP, cleared + EARLY_ROWS)
     normal, weeks = ~labels[first:], (seconds[-1] - seconds[first]) / WEEK
     return PagingCounts(
-        len(starts), caught, len(raised), true, int(flags[first:][normal].sum()), int(normal.sum()), weeks
+        len(starts),
+        int(caught.sum()),
+        len(raised),
+        int(true.sum()),
+        int(flags[first:][normal].sum()),
+        int(normal.sum()),
+        weeks,
     )
 
 
 def learning_rows(seconds: Floats) -> int:
     return min(len(seconds) // 5, int(seconds.searchsorted(seconds[0] + WEEK)))
-
-
-def _count_holding(marks: Flags, starts: Ints, stops: Ints) -> int:
-    totals = np.append(0, marks.cumsum())
-    return int(np.count_nonzero(totals[stops.clip(max=len(marks))] > totals[starts.clip(0)]))

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, Va
 from pydantic_core import ErrorDetails
 
 from offbeat.data import storage
-from offbeat.data.options import zone_named
+from offbeat.durable.options import Zone
 from offbeat.durable.settings import check_budget
 from offbeat.errors import InputError
 from offbeat.monitor.durations import UNITS
@@ -31,11 +31,6 @@ LATE_STEPS = 5
 
 def default_delay(step: int) -> float:
     return min(DELAY_SECONDS, step / 2)
-
-
-def _known_zone(name: str) -> str:
-    zone_named(name)
-    return name
 
 
 def _model_folder(location: str, info: ValidationInfo) -> str:
@@ -74,7 +69,7 @@ class Rule(Section):
     keep_firing_for: Duration | None = None
     budget: Annotated[str | float, AfterValidator(check_budget)] | None = None
     model: Annotated[Text, AfterValidator(_model_folder)] | None = None
-    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    timezone: Zone = "UTC"
     absent_for: Positive | None = None
     empty_for: Positive | None = None
     allow_empty: bool = False

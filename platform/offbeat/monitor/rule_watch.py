@@ -194,8 +194,7 @@ class RuleWatch:
         silent = sighting.fell_silent(max(LATE_STEPS, silence.absent_steps(rule)))
         book.close(*(self.roster.members[row].stream for row in silent))
         records = silence.absence_news(rule, self.roster, sighting)
-        if records := records + silence.empty_query_news(rule, self.progress, empty_since, now):
-            self._services.store.swap([], records)
+        book.record(records + silence.empty_query_news(rule, self.progress, empty_since, now))
         book.settle()
 
     def _expire(self, now: int) -> None:

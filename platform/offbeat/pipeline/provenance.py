@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from offbeat.data.labels import labels_of
 from offbeat.data.series import Series
 from offbeat.data.storage import Location, public_name
 from offbeat.detectors.contract import Detector
+from offbeat.version import __version__
 
 LINEAGE = "lineage"
 
@@ -50,8 +50,7 @@ def record(
     **outcome: Any,
 ) -> None:
     """Add a step to the lineage. `settings` are those that were chosen, and `parent` is the model that it began as."""
-    version = import_module("offbeat").__version__  # the package itself lies above every layer
-    step = {"command": command, "version": version, "data": list(data), "settings": dict(settings or {}), **outcome}
+    step = {"command": command, "version": __version__, "data": list(data), "settings": dict(settings or {}), **outcome}
     if parent is not None:
         step["parent"] = parent.export()[0].tensors_sha256
     earlier = (detector if parent is None else parent).provenance.get(LINEAGE, [])

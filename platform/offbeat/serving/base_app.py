@@ -7,7 +7,6 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import SecretStr
 
-import offbeat
 from offbeat.errors import InputError
 from offbeat.serving.errors import STATUSES, status_of
 from offbeat.serving.guard import DOCS_ASSETS, Guard
@@ -15,13 +14,14 @@ from offbeat.serving.metrics import Metrics
 from offbeat.serving.query import refuse_unread
 from offbeat.serving.schemas import Refusal
 from offbeat.streams.stores.base import UnavailableError
+from offbeat.version import __version__
 
 
 def base_app(key: SecretStr | None, metrics: Metrics | None = None, lifespan: Any = None) -> FastAPI:
     """Add the routes, and then call `openapi.declare_key`."""
     app = FastAPIOffline(
         title="Offbeat",
-        version=offbeat.__version__,
+        version=__version__,
         lifespan=lifespan,
         redoc_url=None,
         static_url=DOCS_ASSETS,

@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -17,6 +16,7 @@ from offbeat.pipeline.result import BAND, Result
 from offbeat.serving.guard import read_body
 from offbeat.serving.metrics import Metrics
 from offbeat.serving.openapi import body_of
+from offbeat.serving.replies import json_reply
 from offbeat.serving.schemas import Rows, Scores
 from offbeat.serving.settings import MAX_EXPECTED_CELLS, MAX_UNPACKED_BYTES
 from offbeat.serving.uploads import admit
@@ -47,7 +47,7 @@ class Options(BaseModel, extra="forbid"):
 def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["batch"])
 
-    def score(body: bytes, options: Options) -> bytes:
+    def score(body: bytes, options: Options) -> Response:
         model = _chosen(models.whole(models.resolve(options.model)), options.baseline)
         source, most_cells = admit(body)
         if options.expected:
@@ -58,9 +58,9 @@ def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
         scores = result.scores.score.to_numpy().copy()
         metrics.count_scores("detect", len(scores), int((scores > 1).sum()))
         bands = _bands(result) if options.expected else {}
-        return orjson.dumps({"scores": scores} | result.summary() | bands, option=orjson.OPT_SERIALIZE_NUMPY)
+        return json_reply({"scores": scores} | result.summary() | bands)
 
-    def score_or_refuse(body: bytes, options: Options) -> bytes:
+    def score_or_refuse(body: bytes, options: Options) -> Response:
         try:
             return score(body, options)
         except InputError as error:
@@ -74,9 +74,7 @@ def batch_routes(models: Models, metrics: Metrics) -> APIRouter:
         """Score JSON, or a file's bytes in any form that `offbeat detect` reads."""
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise InputError("Send the file itself as the body, as with `curl --data-binary @FILE`.")
-        return Response(
-            await run_in_threadpool(score_or_refuse, await read_body(request), options), media_type="application/json"
-        )
+        return await run_in_threadpool(score_or_refuse, await read_body(request), options)
 
     return router
 

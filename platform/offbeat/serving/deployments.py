@@ -22,7 +22,7 @@ from offbeat.errors import InputError
 from offbeat.pipeline.detect import warm_up
 from offbeat.serving import proxy
 from offbeat.serving.api import create_app
-from offbeat.serving.guard import is_loopback, listen
+from offbeat.serving.guard import is_loopback
 from offbeat.serving.models import read_models
 from offbeat.serving.settings import Settings
 from offbeat.streams.stores import is_shared
@@ -87,10 +87,6 @@ def from_config(arguments: dict[str, Any]) -> Application:
     if not is_shared(settings.state) and len(capacity.live_nodes()) > 1:  # this may run on any of them
         raise InputError("An SQLite file cannot hold streams for several nodes. Set `state` to a redis:// URL.")
     return application(name, settings, read_models(settings.models))
-
-
-def check_address(host: str, port: int, settings: Settings) -> None:
-    listen(host, port, settings.api_key).close()
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from offbeat.durable.points import StreamId
 from offbeat.durable.records import Head
 from offbeat.durable.timestamps import iso, to_seconds
 from offbeat.errors import InputError
+from offbeat.serving.replies import json_reply
 from offbeat.serving.schemas import EventList
 from offbeat.streams.stores.base import LAST_KEY, EventQuery, Store, UnavailableError
 
@@ -43,8 +44,7 @@ def event_routes(store: Store, migration: EventMigration) -> APIRouter:
         found = store.events(query)
         page = found[: filters.limit]
         events = [orjson.loads(data) for _, data in page]
-        reply = {"events": events, "next": page[-1][0] if len(found) > len(page) else None}
-        return Response(orjson.dumps(reply), media_type="application/json")
+        return json_reply({"events": events, "next": page[-1][0] if len(found) > len(page) else None})
 
     return router
 

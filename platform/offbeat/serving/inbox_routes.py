@@ -4,7 +4,6 @@ import gzip
 from functools import cache
 from importlib.metadata import version
 
-import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
@@ -14,6 +13,7 @@ from offbeat.report.inbox import chart_payload, member_payload
 from offbeat.report.pages import plotly_script, served_page
 from offbeat.report.style import STYLE
 from offbeat.serving.guard import INBOX, INBOX_PLOTLY
+from offbeat.serving.replies import json_reply
 
 LISTED_MEMBERS = 500
 
@@ -37,13 +37,13 @@ def inbox_routes(book: Book) -> APIRouter:
 
     @router.get(INBOX + "/incidents/{id}/members")
     def members(id: str) -> Response:
-        return _json(list(map(member_payload, book.members(id)[:LISTED_MEMBERS])))
+        return json_reply(list(map(member_payload, book.members(id)[:LISTED_MEMBERS])))
 
     @router.get(INBOX + "/incidents/{id}/charts/{event}")
     def chart(id: str, event: str) -> Response:
         for member in book.members(id):
             if member.event["id"] == event:
-                return _json(chart_payload(book.excerpt(member)))
+                return json_reply(chart_payload(book.excerpt(member)))
         raise NotFoundError(f"The incident {id!r} has no event {event!r}.")
 
     return router
@@ -52,7 +52,3 @@ def inbox_routes(book: Book) -> APIRouter:
 @cache
 def _packed_plotly() -> bytes:
     return gzip.compress(plotly_script().encode(), 4)
-
-
-def _json(content: object) -> Response:
-    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from offbeat.alarms.feedback import Verdict
 from offbeat.alarms.feedback_windows import Repeat
 from offbeat.durable.incidents import records
+from offbeat.durable.options import Short
 
-Short = Annotated[str, Field(max_length=64)]
 Text = Annotated[str, Field(max_length=1024)]
 Cursor = Annotated[str, Field(pattern=r"^[0-9]{18}[0-9a-f]{16}$")]
 

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
@@ -14,6 +13,7 @@ from offbeat.serving import schemas
 from offbeat.serving.errors import status_of
 from offbeat.serving.guard import read_body
 from offbeat.serving.openapi import body_of, query_of
+from offbeat.serving.replies import json_reply
 from offbeat.serving.schemas import StreamQuery
 from offbeat.serving.stream_bodies import check_size, parse, read_bulk, read_points, validate
 from offbeat.streams.stores.base import Store
@@ -33,14 +33,14 @@ def stream_routes(streams: Streams, store: Store) -> APIRouter:
         check_size([points])
         if isinstance(outcome := streams.append({stream: points}, with_bands)[stream], Exception):
             raise outcome
-        return _json(outcome)
+        return json_reply(outcome)
 
     def append_many(body: bytes, query: dict[str, Any]) -> Response:
         with_bands = query.pop("expected", False)
         names, requests, refused = read_bulk(body, query)
         check_size(requests.values())
         outcomes = streams.append(requests, with_bands)
-        return _json(
+        return json_reply(
             {"streams": [_result(name, refused.get(at) or outcomes[name or ""]) for at, name in enumerate(names)]}
         )
 
@@ -94,7 +94,3 @@ def _result(name: str | None, outcome: Outcome) -> dict[str, Any]:
     if isinstance(outcome, Exception):
         return {"id": name, "error": status_of(outcome), "detail": str(outcome)}
     return {"id": name} | outcome
-
-
-def _json(content: Any) -> Response:
-    return Response(orjson.dumps(content), media_type="application/json")

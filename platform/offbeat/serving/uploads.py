@@ -1,6 +1,5 @@
 """Check a body for `/v1/detect` before the reader, which is made for trusted files, spends memory on it."""
 
-import gzip
 import io
 import json
 import re
@@ -14,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from offbeat.data.formats import GZIP, gunzip
 from offbeat.data.options import MAX_CHANNELS, ReadOptions, TooLargeError
 from offbeat.errors import InputError
 from offbeat.serving.json_uploads import admit_json
 from offbeat.serving.settings import MAX_DETECT_CELLS, MAX_UNPACKED_BYTES
 
-GZIP = b"\x1f\x8b"
 FREE_CELLS = 100_000
 LONGEST_LINE = 256 * MAX_CHANNELS
 SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
@@ -29,7 +28,8 @@ LIMITS = ReadOptions(max_bytes=MAX_UNPACKED_BYTES, max_values=MAX_DETECT_CELLS)
 
 def admit(body: bytes) -> tuple[bytes | pd.DataFrame, int]:
     """What the reader is to read, and the most cells that it may hold."""
-    body = _unpack(body)
+    if (body := gunzip(body, LIMITS)).startswith(GZIP):
+        raise InputError("The file is compressed twice. Compress it once.")
     if body.startswith(b"PAR1"):
         _check_parquet(body)
         return body, MAX_DETECT_CELLS
@@ -44,19 +44,6 @@ def admit(body: bytes) -> tuple[bytes | pd.DataFrame, int]:
         return admit_json(body), most_cells
     _check_lines(body)
     return body, most_cells
-
-
-def _unpack(body: bytes) -> bytes:
-    if not body.startswith(GZIP):
-        return body
-    try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_UNPACKED_BYTES + 1)
-    except (zlib.error, OSError, EOFError) as error:
-        raise InputError(f"The file is damaged or truncated ({error}). Export it again.") from None
-    LIMITS.check_bytes(len(body))
-    if body.startswith(GZIP):
-        raise InputError("The file is compressed twice. Compress it once.")
-    return body
 
 
 def _opening(body: bytes) -> str | None:

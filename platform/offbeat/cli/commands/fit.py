@@ -39,7 +39,6 @@ def fit(
     from offbeat.cli.training import training
     from offbeat.cluster.fleet.fitting import fit_fleet
     from offbeat.cluster.fleet.inputs import find_inputs
-    from offbeat.cluster.fleet.runner import Runner
     from offbeat.data import storage
     from offbeat.data.labels import Ranges
     from offbeat.detectors.fleet import FleetModel, Model
@@ -58,8 +57,7 @@ def fit(
     files = [found for found in find_inputs(file, out) if found.location != ranges_file]
     job = FitJob(template, chosen, [found.name for found in files], reading, ranges, rows)
     if reading.series and all(found.size for found in files):  # workers cannot read this process's pipes
-        cluster.stop_if_checking()
-        with Runner(cluster.connect, say, workers, always_on_ray=bool(workers or cluster.address)) as runner:
+        with cluster.runner(workers) as runner:
             fitted: Model = fit_fleet(job, files, out, runner)
     else:
         series = job.read(lambda number, options: read_input(job.files[number], options), say)

@@ -47,11 +47,9 @@ def score(
     if incremental:
         from offbeat.cluster.fleet.incremental.job import score_new_rows
         from offbeat.cluster.fleet.inputs import find_files
-        from offbeat.cluster.fleet.runner import Runner
 
         files = find_files(source, out)
-        cluster.stop_if_checking()
-        with Runner(cluster.connect, say, workers, always_on_ray=bool(workers or cluster.address)) as runner:
+        with cluster.runner(workers) as runner:
             summary = score_new_rows(files, out, loaded, rules, reading, runner)
         news = f"{counted(summary.new_rows.sum(), 'new row')} and {counted(summary.new_events.sum(), 'new event')}. "
     else:

@@ -47,7 +47,8 @@ def serve(
 
     from offbeat.cli.terminal import say
     from offbeat.durable.settings import check_budget
-    from offbeat.serving.deployments import check_address, serving
+    from offbeat.serving.deployments import serving
+    from offbeat.serving.guard import listen
     from offbeat.serving.models import read_models
     from offbeat.serving.settings import Settings
     from offbeat.streams.stores import open_store
@@ -64,7 +65,7 @@ def serve(
         cache_bytes=int(cache_gib * 2**30),
         downscale_seconds=downscale_seconds,
     )
-    check_address(host, port, settings)
+    listen(host, port, settings.api_key).close()  # refuse a bad address before Ray starts
     packed = read_models(settings.models)
     cluster.stop_if_checking()
     open_store(settings.state)

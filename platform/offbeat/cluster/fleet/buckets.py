@@ -21,6 +21,7 @@ from offbeat.data.text import as_names
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
 
+SPILLS = "_spills"
 SPILL_CELLS = 2**24
 BUCKET_CELLS = 3 * 2**20
 MANY_BUCKETS = 256

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from offbeat.cluster.fleet.buckets import SPILLS
 from offbeat.cluster.fleet.inputs import File
 from offbeat.cluster.fleet.parts import Units, gather
 from offbeat.cluster.fleet.pieces import Piece, whole_pieces
@@ -14,7 +15,6 @@ from offbeat.detectors.fleet_folder import PackedModels
 from offbeat.errors import InputError
 from offbeat.pipeline.fit import Baseline, FitJob
 
-SPILLS = "_spills"
 LOCAL_SERIES = 500
 LOCAL_TRAININGS = 4
 SERIES_PER_UNIT = 64

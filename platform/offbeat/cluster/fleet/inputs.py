@@ -91,9 +91,8 @@ def find_inputs(names: Sequence[str], out: str) -> list[File]:
 
 
 def find_long(files: Sequence[File], series: Sequence[str] | None) -> list[LongFile]:
-    parquets = [file for file in files if file.name.lower().endswith(".parquet")]
     with ThreadPoolExecutor(8) as pool:
-        return list(filter(None, pool.map(partial(_as_long, series=series), parquets)))
+        return list(filter(None, pool.map(partial(_as_long, series=series), files)))
 
 
 def group_files(files: Sequence[File]) -> list[list[File]]:
@@ -112,16 +111,25 @@ def series_keys(file: File, schema: pa.Schema, series: Sequence[str] | None) -> 
     return keys if set(keys) <= set(types) else ()
 
 
-def _as_long(file: File, series: Sequence[str] | None) -> LongFile | None:
+def parquet_layout(file: File) -> tuple[pa.Schema, list[pq.RowGroupMetaData]] | None:
+    """None if it is not Parquet or cannot be opened. Such a file goes to the reader, which says what is wrong."""
+    if not file.name.lower().endswith(".parquet"):
+        return None
     try:
         with storage.reading(file.location) as data:
             parquet = pq.ParquetFile(data)
-            schema = parquet.schema_arrow
+            return parquet.schema_arrow, list(map(parquet.metadata.row_group, range(parquet.num_row_groups)))
     except (InputError, pa.ArrowException, OSError):
-        return None  # it goes to the reader, which says why it cannot be opened
+        return None
+
+
+def _as_long(file: File, series: Sequence[str] | None) -> LongFile | None:
+    if not (layout := parquet_layout(file)):
+        return None
+    schema, groups = layout
     if not (keys := series_keys(file, schema, series)):
         return None
-    groups, columns = map(parquet.metadata.row_group, range(parquet.num_row_groups)), {*schema.names, *file.partition}
+    columns = {*schema.names, *file.partition}
     return LongFile(file, keys, tuple(group.num_rows * len(columns) for group in groups))
 
 

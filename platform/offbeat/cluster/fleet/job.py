@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from offbeat.alarms.rules import Rules
-from offbeat.cluster.fleet.buckets import Spill, count_buckets, plan_spills
+from offbeat.cluster.fleet.buckets import SPILLS, Spill, count_buckets, plan_spills
 from offbeat.cluster.fleet.inputs import digest, find_files, find_long, group_files
 from offbeat.cluster.fleet.outputs import SCHEMAS, SUMMARY, finished_units, read_summary, write_incidents, write_summary
 from offbeat.cluster.fleet.units import Unit, score_unit
@@ -16,8 +16,6 @@ from offbeat.data import storage
 from offbeat.data.options import ReadOptions
 from offbeat.detectors.fleet import Model, export_model
 from offbeat.pipeline.detect import zero_shot_notes
-
-SPILLS = "_spills"
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,7 @@ def begin(plan: Plan, model: Model, rules: Rules, reading: ReadOptions, say: Cal
 def finish(plan: Plan, model: Model, reading: ReadOptions, say: Callable[[str], None]) -> pd.DataFrame:
     """Complete the output, and give its summary: faults, then the worst series first."""
     out = plan.out
-    for name in storage.list_files(storage.join(out, SPILLS)):
-        storage.delete(storage.join(out, SPILLS, name))
+    storage.delete_folder(storage.join(out, SPILLS))
     if reading.group_by is not None:
         write_incidents(out, reading.group_by)
     summary = write_summary(out, [unit.name for unit in plan.units])

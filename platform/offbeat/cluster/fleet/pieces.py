@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from offbeat.cluster.fleet import buckets
-from offbeat.cluster.fleet.inputs import File, digest, series_keys
+from offbeat.cluster.fleet.inputs import File, digest, parquet_layout, series_keys
 from offbeat.data import storage
 from offbeat.data.arrays import from_arrow
 from offbeat.data.options import ReadOptions
@@ -122,14 +122,9 @@ def _unread_whole(file: File) -> Unread:
 
 
 def _unread_row_groups(file: File, last: Bookmark | None, options: ReadOptions) -> Unread | None:
-    if not file.name.lower().endswith(".parquet"):
+    if not (layout := parquet_layout(file)):
         return None
-    try:
-        with storage.reading(file.location) as data:
-            parquet = pq.ParquetFile(data)
-    except (InputError, pa.ArrowException, OSError):
-        return None  # it goes to the reader, which says why it cannot be opened
-    schema, groups = parquet.schema_arrow, list(map(parquet.metadata.row_group, range(parquet.num_row_groups)))
+    schema, groups = layout
     keys = series_keys(file, schema, options.series or options.fitted_series or None)
     fingerprints, done = tuple(map(_fingerprint, groups)), set(last.fingerprints if last else ())
     cells = {at: group.num_rows * len(schema) for at, group in enumerate(groups) if fingerprints[at] not in done}

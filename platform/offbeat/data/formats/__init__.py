@@ -21,6 +21,7 @@ from offbeat.data.options import ReadOptions
 from offbeat.errors import InputError
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "iso8859-1"]
+GZIP = b"\x1f\x8b"
 OPENING_BYTES = 2**13
 UNSUPPORTED = {
     rb"\s*(Linux|AIX|SunOS|HP-UX) \S+ .*\d\d[-/.]\d\d[-/.]\d\d[^\n]*\n\s*\d\d:\d\d:\d\d"
@@ -41,10 +42,8 @@ _JSON = re.compile(rb"\s*(\{|\[\s*([\[\]{\"\d-]|null|NaN|true|false))")
 def parse(data: bytes, options: ReadOptions) -> Parsed:
     """The format is told from the content, since standard input and HTTP bodies have no file name."""
     options.check_bytes(len(data))
+    data = gunzip(data, options)
     try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(options.max_bytes + 1)
-            options.check_bytes(len(data))
         if data.startswith(b"PAR1"):
             return Parsed(arrow.read_parquet(data, options))
         if data.startswith((arrow.IPC_FILE, arrow.IPC_STREAM)):
@@ -56,7 +55,7 @@ def parse(data: bytes, options: ReadOptions) -> Parsed:
     except InputError:
         raise
     except (pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError) as error:
-        raise InputError(f"The file is damaged or truncated ({error}). Export it again.") from None
+        raise _damaged(error) from None
     text = _decode(data)
     del data
     opening = text[:OPENING_BYTES]
@@ -70,10 +69,26 @@ def parse(data: bytes, options: ReadOptions) -> Parsed:
     return Parsed(read_delimited(text, options))
 
 
+def gunzip(data: bytes, options: ReadOptions) -> bytes:
+    """Anything but gzip comes back as it is."""
+    if not data.startswith(GZIP):
+        return data
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(options.max_bytes + 1)
+    except (zlib.error, OSError, EOFError) as error:
+        raise _damaged(error) from None
+    options.check_bytes(len(data))
+    return data
+
+
 def from_array(array: np.ndarray) -> pd.DataFrame:
     if array.ndim not in (1, 2):
         raise InputError(f"An array must have the shape (rows,) or (rows, channels), not {array.shape}.")
     return pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"The file is damaged or truncated ({error}). Export it again.")
 
 
 def _decode(data: bytes) -> bytes:

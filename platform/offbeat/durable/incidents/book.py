@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import TypeVar
@@ -12,9 +12,8 @@ import msgspec
 
 from offbeat.alarms.feedback import Verdict
 from offbeat.alarms.feedback_windows import Window
-from offbeat.alarms.grouping import Labels, digest, overlapping
+from offbeat.alarms.grouping import digest, overlapping
 from offbeat.durable.errors import NotFoundError
-from offbeat.durable.events import Served
 from offbeat.durable.incidents import feedback as changes
 from offbeat.durable.incidents import tables
 from offbeat.durable.incidents.draft import Draft, Folder
@@ -45,9 +44,9 @@ class Book:
         self._name_of: NameOf = name_of or (lambda stream, labels: stream)
         self._recent: Recent = recent or (lambda stream: None)
 
-    def record(self, stream: str, labels: Labels, step: float, events: Iterable[Served]) -> None:
-        """News of events that no stream's points brought. The next `settle` files them."""
-        if records := news(stream, labels, step, events):
+    def record(self, records: Sequence[Record]) -> None:
+        """Store `news` of events that no stream's points brought. The next `settle` files them."""
+        if records:
             self._store.swap([], records)
 
     def settle(self) -> None:
@@ -72,9 +71,8 @@ class Book:
             for member in self.members(name):
                 if member.stream in closing and member.event["ongoing"]:
                     records += news(member.stream, member.labels, member.step, [member.event | {"ongoing": False}])
-        if records:
-            self._store.swap([], records)
-            self.settle()
+        self.record(records)
+        self.settle()
 
     def get(self, name: str) -> Incident | None:
         """The incident with this id, or the one that it was merged into."""
