@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from offbeat.monitor.matrix import Matrix
-from offbeat.monitor.roster import Roster, Sighting, stream_id
+from offbeat.monitor.roster import Presence, Roster, stream_id
 from offbeat.monitor.scrape_gaps import first_range_selector
 
 STEPS = range(600, 600 + 24 * 60, 60)
@@ -32,9 +32,9 @@ def test_absences_do_not_depend_on_how_steps_are_divided_into_ticks(present, cut
         old = min(first, 5)
         block = whole.during(STEPS[first - old : stop])
         rows = roster.rows(block.labels)
-        sighting = Sighting(roster.marks, rows, block, block.present.any(0), count, old)
-        roster.marks, count = sighting.marks, sighting.count
-        for row, start, end, ongoing in sighting.absences(least):
+        presence = Presence(roster.marks, rows, block, block.present.any(0), count, old)
+        roster.marks, count = presence.marks, presence.count
+        for row, start, end, ongoing in presence.absences(least):
             found[int(roster.members[row].labels["n"]), start] = end, ongoing
     assert {(*key, *rest) for key, rest in found.items()} == naive_absences(present, least)
 

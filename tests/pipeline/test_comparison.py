@@ -9,7 +9,7 @@ from offbeat.data.reader import read
 from offbeat.errors import InputError
 from offbeat.metrics.paging import paging_counts
 from offbeat.pipeline.comparison import Leaderboard, figures_of
-from offbeat.pipeline.objectives import Accuracy, calm_edges, pages_by_piece, paging_accuracy, ranking_accuracy
+from offbeat.pipeline.objectives import Accuracy, cut_points, pages_by_piece, paging_accuracy, ranking_accuracy
 from offbeat.pipeline.validation import Validation
 from offbeat.report.leaderboard import in_brief
 from offbeat.report.verdict import verdict
@@ -63,7 +63,7 @@ def test_luck_seldom_wins_among_many_trials_and_skill_does(gain, least, most):
 
     def pager(name, recall):
         alarms = rng.random(6000) < np.where(labels, recall, 0.002)
-        accuracy = paging_accuracy(pages_by_piece(series, alarms, calm_edges(labels, 0, 12)))
+        accuracy = paging_accuracy(pages_by_piece(series, alarms, cut_points(labels, 0, 12)))
         return trial(name) | {"status": "finished"} | figures_of([accuracy])
 
     boards = (
@@ -78,7 +78,7 @@ def test_pieces_never_cut_an_incident(seed):
     rng = np.random.default_rng(seed)
     labels = np.repeat(rng.random(144) < 0.06, 20)
     series, alarms = read(traffic().assign(label=labels)).series[0], labels & (rng.random(2880) < 0.05)
-    pieces = pages_by_piece(series, alarms, calm_edges(labels, 0, 12))
+    pieces = pages_by_piece(series, alarms, cut_points(labels, 0, 12))
     assert np.sum(pieces, 0)[:6].tolist() == list(paging_counts(series.seconds, labels, alarms, first=0)[:6])
 
 

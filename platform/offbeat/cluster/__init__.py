@@ -1,1 +1,1 @@
-"""Work that runs on Ray: the corpus, training and sweeps."""
+"""Work that runs on Ray: the corpus, training, sweeps, fleets and the watcher's shards."""

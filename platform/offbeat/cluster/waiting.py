@@ -73,7 +73,7 @@ def _wait(group: PlacementGroup, bundle: Bundle, workers: int) -> None:
         if room > most_room or room >= workers:
             most_room, grown_at = room, time.monotonic()
         if room < workers:
-            _check_patience(time.monotonic() - grown_at, _shortage(bundle, workers))
+            _check_timeout(time.monotonic() - grown_at, _shortage(bundle, workers))
             news = f"Waiting for more nodes. {_shortage(bundle, workers)}"
         elif group.wait(BUSY_SECONDS):
             return
@@ -85,7 +85,7 @@ def _wait(group: PlacementGroup, bundle: Bundle, workers: int) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _check_patience(seconds: float, shortage: str) -> None:
+def _check_timeout(seconds: float, shortage: str) -> None:
     if not capacity.can_grow():
         if capacity.is_embedded() or seconds > JOINING_SECONDS:
             raise InputError(f"{shortage} It has no autoscaler. Ask for less, or use a larger cluster.")

@@ -1,4 +1,4 @@
-"""Stand-ins for missing values, which draw as little attention as possible."""
+"""Imputation of missing values, in a way that raises no alarm of its own."""
 
 import numpy as np
 

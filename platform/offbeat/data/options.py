@@ -1,4 +1,4 @@
-"""What a user may tell the reader, and how much it takes."""
+"""The reader's options, and its limits on size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class ReadOptions:
     fitted_counters: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False, compare=False)
     """For each series that a fleet model knows, its counters. Unless `counters` is given, they are used."""
     fill_gaps: bool = True
-    """Stand missing rows in for absent samples."""
+    """Insert a row of NaN for each absent sample."""
     max_bytes: int = MAX_BYTES
     max_values: int = MAX_VALUES
     group_by: Sequence[str] | None = None

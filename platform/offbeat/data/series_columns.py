@@ -49,15 +49,15 @@ def further_series_columns(
     seconds = epoch_seconds(pd.DatetimeIndex(time)) if time.dtype.kind == "M" else time.to_numpy(float)
     moments = pd.factorize(seconds, use_na_sentinel=False)[0]
     owners = _combine(np.zeros(len(time), np.int64), _keys(columns, chosen))
-    left, negligible = _repeats(moments, owners), len(time) / 100
+    left, negligible = _count_duplicates(moments, owners), len(time) / 100
     if left <= negligible:
-        return _staggered(columns, texts, seconds, owners, values)
-    keys = _parting(_likely(columns, texts), moments, owners)
-    if integers and _repeats(moments, _combine(owners, keys)) > len(time) / 3:
-        coded = _parting([*keys, *_likely(columns, integers)], moments, owners)
+        return _interleaved_sources(columns, texts, seconds, owners, values)
+    keys = _separating_keys(_candidate_keys(columns, texts), moments, owners)
+    if integers and _count_duplicates(moments, _combine(owners, keys)) > len(time) / 3:
+        coded = _separating_keys([*keys, *_candidate_keys(columns, integers)], moments, owners)
         finer = _combine(owners, coded)
         is_grid = len(time) > 0.8 * (finer.max() + 1) * (moments.max() + 1)
-        if is_grid and _repeats(moments, finer) <= negligible:
+        if is_grid and _count_duplicates(moments, finer) <= negligible:
             keys = coded
     return [name for name in columns if name in {key.name for key in keys}]
 
@@ -75,7 +75,7 @@ def _keys(columns: Columns, wanted: Collection[str]) -> list[Key]:
     return [Key(name, one.codes, len(one.categories)) for name, one in categoricals.items()]
 
 
-def _likely(columns: Columns, wanted: Collection[str]) -> list[Key]:
+def _candidate_keys(columns: Columns, wanted: Collection[str]) -> list[Key]:
     """Fewest values first: a thread or a session tells rows apart too, but cuts each series to pieces."""
     keys = [key for key in _keys(columns, wanted) if 1 < key.size <= len(key.codes) / LEAST_ROWS]
     return sorted(keys, key=lambda key: key.size)
@@ -87,25 +87,30 @@ def _combine(owners: Ints, keys: list[Key]) -> Ints:
     return owners
 
 
-def _repeats(moments: Ints, owners: Ints) -> int:
+def _count_duplicates(moments: Ints, owners: Ints) -> int:
     return len(moments) - len(pd.unique(owners * (moments.max() + 1) + moments))
 
 
-def _parting(candidates: list[Key], moments: Ints, owners: Ints) -> list[Key]:
+def _separating_keys(candidates: list[Key], moments: Ints, owners: Ints) -> list[Key]:
     keys: list[Key] = []
-    finer, left, negligible = owners, _repeats(moments, owners), len(moments) / 100
+    finer, left, negligible = owners, _count_duplicates(moments, owners), len(moments) / 100
     for key in candidates:
-        if left > negligible and (fewer := _repeats(moments, tried := _combine(finer, [key]))) < left - negligible:
+        if (
+            left > negligible
+            and (fewer := _count_duplicates(moments, tried := _combine(finer, [key]))) < left - negligible
+        ):
             keys, finer, left = [*keys, key], tried, fewer
     # A status may have parted some rows by chance. A region stays beside its hosts, since it splits none of them.
     for key in keys[:-1]:
         coarser = _combine(owners, others := [other for other in keys if other is not key])
-        if coarser.max() < finer.max() and _repeats(moments, coarser) <= left + negligible:
+        if coarser.max() < finer.max() and _count_duplicates(moments, coarser) <= left + negligible:
             keys, finer = others, coarser
     return keys
 
 
-def _staggered(columns: Columns, texts: list[str], seconds: Floats, owners: Ints, values: Floats) -> list[str]:
+def _interleaved_sources(
+    columns: Columns, texts: list[str], seconds: Floats, owners: Ints, values: Floats
+) -> list[str]:
     """Sources that report side by side, each at its own even steps."""
     if not texts:
         return []
@@ -113,7 +118,7 @@ def _staggered(columns: Columns, texts: list[str], seconds: Floats, owners: Ints
         rows = np.argpartition(seconds, SAMPLE_ROWS)[:SAMPLE_ROWS]
         columns = {name: columns[name].iloc[rows] for name in texts}
         seconds, owners, values = seconds[rows], owners[rows], values[rows]
-    candidates = _likely(columns, texts)
+    candidates = _candidate_keys(columns, texts)
     for keys in [*([key] for key in candidates), candidates] if candidates else []:
         finer = _combine(owners, keys)
         if finer.max() >= len(seconds) / LEAST_ROWS:

@@ -16,7 +16,7 @@ SILENT_STEPS = 50
 SILENT_SHARE = 0.05
 CLOCK_CHANGES = "clock changes"
 LONG_GAP_ROWS = 16
-"""What stands in for a gap too long to fill: enough to keep the seam from looking like an incident."""
+"""The rows of NaN for a gap too long to fill: enough that the join does not look like an incident."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def arrange(rows: Ints, seconds: Floats, wall_clock: bool, fill_gaps: bool, repa
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         rows, seconds = rows[::-1], seconds[::-1]
         repairs["series that ran newest first"] += 1
-    seconds = _bring_back_strays(seconds, repairs)
+    seconds = _repair_stray_dates(seconds, repairs)
     if wall_clock:
         seconds = _undo_clock_changes(seconds, repairs)
     if falls := _count_falls(seconds):
@@ -70,7 +70,7 @@ def usual_step(seconds: Floats) -> float | None:
     return float(forward[(len(forward) - 1) // 2]) if len(forward) else None
 
 
-def _bring_back_strays(seconds: Floats, repairs: Counter[str]) -> Floats:
+def _repair_stray_dates(seconds: Floats, repairs: Counter[str]) -> Floats:
     """A row dated years from the rest, as when a clock resets to 1970, stays between its neighbours."""
     if len(seconds) < 10 or np.ptp(seconds) <= STRAY_SECONDS:
         return seconds

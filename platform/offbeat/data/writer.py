@@ -33,11 +33,11 @@ def write_table(frame: pd.DataFrame, out: Location) -> None:
         if storage.has_suffix(out, ".parquet"):
             pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), file)
         else:
-            columns = [pa.array(_defuse(column), from_pandas=True) for _, column in frame.items()]
-            pyarrow.csv.write_csv(pa.table(columns, list(_defuse(frame.columns.to_series()))), file)
+            columns = [pa.array(_escape_formulas(column), from_pandas=True) for _, column in frame.items()]
+            pyarrow.csv.write_csv(pa.table(columns, list(_escape_formulas(frame.columns.to_series()))), file)
 
 
-def _defuse(column: pd.Series) -> pd.Series:
+def _escape_formulas(column: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype.kind in "biuf":
         return column

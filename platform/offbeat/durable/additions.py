@@ -54,12 +54,12 @@ class Addition:
         since_leap, head.step = since_last_leap(head.latest, head.step, self.times)
         if since_leap is not None or head.in_doubt:
             head.in_doubt = max(head.in_doubt - count if since_leap is None else SNAPSHOT_POINTS - since_leap, 0)
-        if not self._has_turn():
+        if not self._is_snapshot_due():
             return False
         head.skipped_snapshot = head.in_doubt > 0 and not head.skipped_snapshot
         return not head.skipped_snapshot
 
-    def _has_turn(self) -> bool:
-        """Each stream has its own, so that thousands in step do not all write a snapshot at once."""
+    def _is_snapshot_due(self) -> bool:
+        """Each stream has its own phase, so that thousands in step do not all write a snapshot at once."""
         phase = (self.head.points + zlib.crc32(self.head.log.encode())) % SNAPSHOT_POINTS
         return phase + len(self.times) >= SNAPSHOT_POINTS

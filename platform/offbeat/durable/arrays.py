@@ -38,7 +38,7 @@ class ArrayAddition(Addition):
         head, times = self.head, self.times
         if (before := times[-2] if len(times) > 1 else head.latest) is not None:
             head.step = float(times[-1] - before)
-        return self._has_turn()
+        return self._is_snapshot_due()
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ def closed(events: list[Served], log: list[Entry], moment: float, settings: Trac
         if event["end"] <= end:
             kept.append(event | {"ongoing": False})
         elif event["start"] <= end:
-            earlier = event if event["peak"] <= end else then.get(event["id"]) or _repeaked(event, alarms, settings)
+            earlier = (
+                event if event["peak"] <= end else then.get(event["id"]) or _with_new_peak(event, alarms, settings)
+            )
             if earlier:
                 kept.append(earlier | {"end": end, "ongoing": False, "adopted": False})
     return kept
@@ -52,7 +54,7 @@ def _answered_until(log: list[Entry], moment: float) -> dict[str, Served]:
     return latest_by_id(event for entry in log if not _ends_after(entry, moment) for event in entry.events)
 
 
-def _repeaked(event: Served, alarms: list[tuple[float, str]], settings: TrackerSettings) -> Served | None:
+def _with_new_peak(event: Served, alarms: list[tuple[float, str]], settings: TrackerSettings) -> Served | None:
     """With its highest alarm that is left as its peak, if any is. What was expected there is not on record."""
     if not (own := [alarm for alarm in alarms if alarm[1] >= event["start"]]):
         return None

@@ -136,7 +136,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
-                    problem=f"the key `{_harmless(key.value)}` comes twice", problem_mark=key.start_mark
+                    problem=f"the key `{_without_value(key.value)}` comes twice", problem_mark=key.start_mark
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
@@ -174,20 +174,20 @@ def parse_config(fields: Any, folder: str = "", source: str = "The config") -> C
 
 
 def _explain(error: ErrorDetails) -> str:
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{_harmless(part)}" for part in error["loc"]).lstrip(
-        "."
-    )
+    place = "".join(
+        f"[{part}]" if isinstance(part, int) else f".{_without_value(part)}" for part in error["loc"]
+    ).lstrip(".")
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] == "missing":
         message = "This key is required"
     elif error["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(_harmless(error["loc"][-1]), list(_keys()), 1)
+        close = difflib.get_close_matches(_without_value(error["loc"][-1]), list(_keys()), 1)
         message = "There is no such key here" + "".join(f"; the nearest is `{key}`" for key in close)
     return f"{place}: {message}." if place else f"{message}."
 
 
-def _harmless(key: object) -> str:
-    """Without the space after its colon, a key takes in its value."""
+def _without_value(key: object) -> str:
+    """YAML reads `token:secret`, with no space after the colon, as one key."""
     return str(key).partition(":")[0]
 
 

@@ -94,7 +94,7 @@ class Roster:
         self.marks = np.array([others.get(member.stream, usual) for member in self.members], MARKS)
 
 
-class Sighting:
+class Presence:
     """What one block of steps adds to the marks. The roster is not changed, so that a failed tick can be repeated."""
 
     def __init__(self, marks: Record, rows: Ints, block: Matrix, is_counted: Flags, count: int, old: int) -> None:
@@ -105,9 +105,9 @@ class Sighting:
         self._counts = count - old + np.cumsum(self._is_counted)
         self.count = int(self._counts[-1])
         self.marks = marks.copy()
-        self._raise("seen", block.present, self._times)
-        self._raise("seen_count", block.present, self._counts)
-        self._raise("valued_count", ~np.isnan(block.values), self._counts)
+        self._advance_marks("seen", block.present, self._times)
+        self._advance_marks("seen_count", block.present, self._counts)
+        self._advance_marks("valued_count", ~np.isnan(block.values), self._counts)
         self._count_before = count
 
     def fell_silent(self, steps: int) -> Ints:
@@ -135,7 +135,7 @@ class Sighting:
         for row in np.flatnonzero((self.count - self.marks["seen_count"] >= steps) & (seen != NEVER)):
             yield Absence(int(row), int(seen[row]) + step, self._block.steps[-1], True)
 
-    def _raise(self, field: str, is_there: Flags, by_step: Ints) -> None:
+    def _advance_marks(self, field: str, is_there: Flags, by_step: Ints) -> None:
         last = by_step[is_there.shape[1] - 1 - is_there[:, ::-1].argmax(1)]
         marks = self.marks[field]
         marks[self._rows] = np.maximum(marks[self._rows], np.where(is_there.any(1), last, NEVER))

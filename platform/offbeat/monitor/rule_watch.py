@@ -20,7 +20,7 @@ from offbeat.monitor.matrix import Matrix
 from offbeat.monitor.paging import Links, Pager
 from offbeat.monitor.progress import RULES, SERIES, Progress, load, save
 from offbeat.monitor.prometheus import Query, Source
-from offbeat.monitor.roster import READINGS, Roster, Sighting, stream_prefix
+from offbeat.monitor.roster import READINGS, Presence, Roster, stream_prefix
 from offbeat.monitor.scrape_gaps import ScrapeGaps
 from offbeat.monitor.services import Services
 from offbeat.streams.stores.base import UnavailableError
@@ -163,12 +163,12 @@ class RuleWatch:
         self._is_roster_saved &= known == len(roster.members)
         self._save_roster()  # first, so that no stream is ever stored that the roster does not know
         self._score(rows, times.astype(float), block.values)
-        sighting = Sighting(roster.marks, rows, block, is_counted, progress.counted_steps, old)
+        presence = Presence(roster.marks, rows, block, is_counted, progress.counted_steps, old)
         last_answer = max([*times[is_answered][-1:].tolist(), progress.last_answer or 0]) or None
         empty_since = silence.empty_since(rule, progress, last_answer, now) if is_newest else progress.empty_since
-        self._file_silence(sighting, empty_since, now)
+        self._file_silence(presence, empty_since, now)
 
-        roster.marks, progress.counted_steps, progress.scored_until = sighting.marks, sighting.count, now
+        roster.marks, progress.counted_steps, progress.scored_until = presence.marks, presence.count, now
         progress.last_answer, progress.empty_since = last_answer, empty_since
         self.counts.points += int(np.count_nonzero(block.present[:, old:]))
         progress.marks = roster.marks_other_than(progress.usual_mark)
@@ -188,12 +188,12 @@ class RuleWatch:
         for name in READINGS:
             self.roster.readings[name][rows[has_news]] = getattr(newest, name)[has_news]
 
-    def _file_silence(self, sighting: Sighting, empty_since: int | None, now: int) -> None:
+    def _file_silence(self, presence: Presence, empty_since: int | None, now: int) -> None:
         """Only points can end an event, so that of a series without them is ended here, as its absence begins."""
         rule, book = self.rule, self._services.book
-        silent = sighting.fell_silent(max(LATE_STEPS, silence.absent_steps(rule)))
+        silent = presence.fell_silent(max(LATE_STEPS, silence.absent_steps(rule)))
         book.close(*(self.roster.members[row].stream for row in silent))
-        records = silence.absence_news(rule, self.roster, sighting)
+        records = silence.absence_news(rule, self.roster, presence)
         book.record(records + silence.empty_query_news(rule, self.progress, empty_since, now))
         book.settle()
 

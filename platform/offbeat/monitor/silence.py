@@ -9,7 +9,7 @@ from offbeat.durable.timestamps import iso
 from offbeat.monitor.config import Rule
 from offbeat.monitor.labels import RULE_LABEL
 from offbeat.monitor.progress import Progress
-from offbeat.monitor.roster import Roster, Sighting
+from offbeat.monitor.roster import Presence, Roster
 from offbeat.streams.stores.base import Record
 
 SCORE, SEVERITY = 2.0, "major"
@@ -21,10 +21,10 @@ def absent_steps(rule: Rule) -> int:
     return math.ceil((rule.absent_for or 0) / rule.step)
 
 
-def absence_news(rule: Rule, roster: Roster, sighting: Sighting) -> list[Record]:
+def absence_news(rule: Rule, roster: Roster, presence: Presence) -> list[Record]:
     """An absence ends when its series expires, however many steps are taken in at once."""
     records = []
-    for row, start, end, ongoing in sighting.absences(absent_steps(rule)) if rule.absent_for else ():
+    for row, start, end, ongoing in presence.absences(absent_steps(rule)) if rule.absent_for else ():
         member, expires = roster.members[row], start + (math.ceil(rule.expiry / rule.step) - 1) * rule.step
         event = _event(member.stream, start, min(end, expires), ongoing and end < expires)
         records += news(member.stream, member.stream_labels, rule.step, [event])

@@ -20,7 +20,7 @@ from offbeat.streams.stores.base import UnavailableError
 
 RESEND_SECONDS = 30
 """Between steps, this often: feedback is applied, failures are tried again, and firing alerts are sent again."""
-PATIENCE_SECONDS, PATIENCE_STEPS = 120, 2
+GRACE_SECONDS, GRACE_STEPS = 120, 2
 """A failure pages once it has lasted for the shorter of these."""
 BACKFILLS_AT_ONCE = 2
 BACKFILL_ROUNDS = 3
@@ -76,9 +76,9 @@ class Watcher:
         """There is no later tick to wait for, so a failure pages at once."""
         self.retire_removed_rules()
         for watch in self.rules:
-            self.tick(watch, is_patient=False)
+            self.tick(watch, has_grace=False)
 
-    def tick(self, watch: RuleWatch, is_patient: bool = True) -> None:
+    def tick(self, watch: RuleWatch, has_grace: bool = True) -> None:
         """Failures go to `health`."""
         name, before = watch.rule.name, self.health.failures.get(watch.rule.name)
         failure, now = None, self.clock()
@@ -89,8 +89,8 @@ class Watcher:
             with suppress(UnavailableError):
                 watch.save()
             since = before.since if before and before.fault == fault else now
-            patience = min(PATIENCE_SECONDS, PATIENCE_STEPS * watch.rule.step) * is_patient
-            failure = Failure(fault, message, since, now - since >= patience)
+            grace = min(GRACE_SECONDS, GRACE_STEPS * watch.rule.step) * has_grace
+            failure = Failure(fault, message, since, now - since >= grace)
             if not before or before.message != message:
                 is_bug = not isinstance(error, ServiceError | InputError)
                 log.error(f"{name}: {message}", exc_info=is_bug)

@@ -19,7 +19,7 @@ from offbeat.metrics.flags import ALARM_GAP
 from offbeat.metrics.paging import learning_rows
 from offbeat.pipeline.finetune import without_history
 from offbeat.pipeline.fit import Train
-from offbeat.pipeline.objectives import PIECES, Accuracy, calm_edges, live_alarms, pages_by_piece, paging_accuracy
+from offbeat.pipeline.objectives import PIECES, Accuracy, cut_points, live_alarms, pages_by_piece, paging_accuracy
 
 HEAD_FINETUNING: dict[str, Any] = {
     "head_training.learning_rate": 3e-3,
@@ -32,7 +32,7 @@ HEAD_FINETUNING: dict[str, Any] = {
     "alarm_head.line": 0.5,
 }
 STEPS_PER_INCIDENT, STEPS = 4, (300, 1500)
-"""Few incidents are soon learned by heart."""
+"""With few incidents, more steps would overfit."""
 SCHEDULE = ("steps", "batch_size", "learning_rate", "weight_decay")
 FOLDS = 3
 
@@ -44,7 +44,7 @@ class HeadTuning:
 
     def __init__(self, base: Dada, series: Sequence[Series], settings: Mapping[str, Any]) -> None:
         self._base, self._series, self._per_fold = base, series, math.ceil(PIECES / FOLDS / len(series))
-        self._edges = [calm_edges(labels_of(one), _first_judged(one), FOLDS * self._per_fold) for one in series]
+        self._edges = [cut_points(labels_of(one), _first_judged(one), FOLDS * self._per_fold) for one in series]
         judged = (labels_of(one)[edges[0] :] for one, edges in zip(series, self._edges, strict=True))
         incidents = sum(len(runs(labels, ALARM_GAP)[0]) for labels in judged)
         self._config = _head_config(base, incidents, settings)

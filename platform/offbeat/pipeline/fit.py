@@ -114,7 +114,7 @@ class FitJob:
 
     def fit_one(self, series: Series, train: Train, say: Say) -> Detector:
         detector, series = copy.copy(self.template), series.head(self.rows)
-        self._tell_of_labels(data := data_record(self._name, [series]), say)
+        self._report_labels(data := data_record(self._name, [series]), say)
         fit_series(detector, series, train)
         channels = zip(series.channels, without_incidents(series).values.T, strict=True)
         if empty := [name for name, values in channels if np.isnan(values).all()]:
@@ -147,7 +147,7 @@ class FitJob:
         if failed:
             names = name_some(one.series for one in failed)
             say(f"{len(failed):,} series got no baseline, and will be scored zero-shot: {names}. {failed[0].fault}")
-        self._tell_of_labels(data := self._all_data([one.data for one in fitted]), say)
+        self._report_labels(data := self._all_data([one.data for one in fitted]), say)
         self._record(described := copy.copy(self.template), data)
         shared = load() if self.template.needs_training else self.template
         manifest = FleetManifest(
@@ -190,7 +190,7 @@ class FitJob:
             "sha256": hashlib.sha256("".join(one["sha256"] for one in records).encode()).hexdigest(),
         }
 
-    def _tell_of_labels(self, data: Mapping[str, Any], say: Say) -> None:
+    def _report_labels(self, data: Mapping[str, Any], say: Say) -> None:
         if labelled := data["labelled_rows"]:
             say(f"Left out of normal, as labelled incidents: {labelled:,} of {data['rows']:,} rows.")
         elif self.ranges is not None:

@@ -102,7 +102,7 @@ class Increment:
         return record | kept | {"ongoing": True, "tags": self.tags}
 
 
-class Continuer:
+class Resumer:
     """Takes up series where they were left. Those that share a detector share an engine, and so move together."""
 
     def __init__(self, model: Model, rules: Rules, reading: ReadOptions) -> None:

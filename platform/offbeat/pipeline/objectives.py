@@ -79,10 +79,10 @@ def pages_by_piece(series: Series, alarms: Flags, edges: Sequence[int]) -> list[
     return [paging_counts(seconds[span], labels[span], alarms[span], first=0) for span in spans]
 
 
-def calm_edges(labels: Flags, first: int, pieces: int) -> list[int]:
+def cut_points(labels: Flags, first: int, pieces: int) -> list[int]:
     """Row numbers that cut the rows from `first` on into about equal pieces, and never in or beside an incident."""
-    calm = np.append(np.flatnonzero(~maximum_filter1d(labels, 2 * ALARM_GAP + 1)), len(labels))
-    edges = calm[calm.searchsorted(np.linspace(first, len(labels), pieces + 1))]
+    normal = np.append(np.flatnonzero(~maximum_filter1d(labels, 2 * ALARM_GAP + 1)), len(labels))
+    edges = normal[normal.searchsorted(np.linspace(first, len(labels), pieces + 1))]
     return [int(edges[0]) if first else 0, *edges[1:].tolist()]
 
 

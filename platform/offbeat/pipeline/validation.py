@@ -90,7 +90,7 @@ class Validation:
         pieces = []
         for one, alarms in zip(self.held_back, objectives.live_alarms(detector, self.held_back), strict=True):
             pieces += objectives.pages_by_piece(
-                one, alarms, objectives.calm_edges(labels_of(one), 0, objectives.PIECES)
+                one, alarms, objectives.cut_points(labels_of(one), 0, objectives.PIECES)
             )
         return objectives.paging_accuracy(pieces)
 

@@ -37,7 +37,7 @@ def create_app(
     for model_version in models.versions.values():
         models.detector(model_version)
 
-    async def keep_house() -> None:
+    async def housekeeping() -> None:
         while True:
             await asyncio.sleep(HOUSEKEEPING_SECONDS)
             with suppress(UnavailableError):  # requests and /healthz report it
@@ -48,7 +48,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        task = asyncio.create_task(keep_house())
+        task = asyncio.create_task(housekeeping())
         yield
         task.cancel()
 

@@ -25,7 +25,7 @@ class Runner:
         self._stack.close()
 
     def run(self, work: Callable[[int], Result], units: int, is_large: bool, out: str, verb: str) -> list[Result]:
-        """`work` takes a unit's number, may write to `out`, and must bear being run twice."""
+        """`work` takes a unit's number, may write to `out`, and must be safe to run twice."""
         if not (units and is_large):
             return [work(unit) for unit in range(units)]
         import ray

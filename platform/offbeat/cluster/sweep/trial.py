@@ -126,7 +126,7 @@ class Recipe:
         """Scoring is most of a trial on many channels, so what does not rank it waits for the last rung."""
         if not isinstance(detector, Dada) or self.validation.objective != "vus-pr":
             return {"objective": self.validation.accuracy(detector)}
-        ranking = "network" if self.corpus else "fused"  # the memory hides what differs between networks
+        ranking = "network" if self.corpus else "fused"  # nearest windows hide how networks differ
         found = {
             kind: self.validation.accuracy(
                 rebuild(*detector.export(), memory_widths=()) if kind == "network" else detector

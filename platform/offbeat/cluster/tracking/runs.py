@@ -38,7 +38,7 @@ def logged_run(uri: str, command: str, say: Callable[[str], None]) -> Iterator[T
     run, status = mlflow.active_run(), "FAILED"
     assert run is not None
     try:
-        yield _Run(run.info.run_id, _Fuse(say))
+        yield _Run(run.info.run_id, _BestEffort(say))
         status = "FINISHED"
     finally:
         with suppress(Exception):
@@ -46,32 +46,32 @@ def logged_run(uri: str, command: str, say: Callable[[str], None]) -> Iterator[T
 
 
 @dataclass
-class _Fuse:
+class _BestEffort:
     """Hours of training must not be lost because the tracking server restarted."""
 
     say: Callable[[str], None]
-    is_blown: bool = False
+    has_failed: bool = False
 
     def attempt(self, log: Callable[..., Any], *arguments: Any) -> None:
         try:
-            if not self.is_blown:
+            if not self.has_failed:
                 log(*arguments)
         except Exception as error:
-            self.is_blown = True
+            self.has_failed = True
             self.say(f"Logging to MLflow has stopped: {scrubbed(str(error), mlflow.get_tracking_uri())}.")
 
 
 @dataclass
 class _Run(Tracker):
     run_id: str
-    fuse: _Fuse
+    logging: _BestEffort
     earlier_steps: int = 0
     """A command may train one part after another."""
 
     def progress(self, progress: Progress) -> None:
         # This may run in another thread, where MLflow knows of no active run.
         log = partial(mlflow.log_metrics, step=self.earlier_steps + progress.step, run_id=self.run_id)
-        self.fuse.attempt(log, progress.losses | {"validation": progress.validation})
+        self.logging.attempt(log, progress.losses | {"validation": progress.validation})
         self.earlier_steps += progress.steps * (progress.step == progress.steps)
 
     def saved(self, detector: Detector, folder: str) -> None:
@@ -82,36 +82,36 @@ class _Run(Tracker):
         tags |= {name: step.get(name) for name in ("version", "parent")}
         for at, data in enumerate(step["data"][:LISTED_FILES]):
             tags |= {f"data.{at}.{name}": value for name, value in data.items()}
-        self.fuse.attempt(mlflow.set_tags, {name: value for name, value in tags.items() if value is not None})
-        self.fuse.attempt(mlflow.log_params, step["settings"])
-        self.fuse.attempt(mlflow.log_metrics, comparison)
+        self.logging.attempt(mlflow.set_tags, {name: value for name, value in tags.items() if value is not None})
+        self.logging.attempt(mlflow.log_params, step["settings"])
+        self.logging.attempt(mlflow.log_metrics, comparison)
 
     def trial_callbacks(self, describe: Describe) -> list[Any]:
-        return [_TrialRuns(self.run_id, self.fuse, describe)]
+        return [_TrialRuns(self.run_id, self.logging, describe)]
 
 
 class _TrialRuns(MLflowLoggerCallback):
     """A nested run for each trial. Tune saves its callbacks with the sweep, so this one holds no URI."""
 
-    def __init__(self, parent: str, fuse: _Fuse, describe: Describe) -> None:
+    def __init__(self, parent: str, logging: _BestEffort, describe: Describe) -> None:
         super().__init__(experiment_name=os.environ["MLFLOW_EXPERIMENT_NAME"], tags={"mlflow.parentRunId": parent})
-        self._fuse, self._describe = fuse, describe
+        self._logging, self._describe = logging, describe
 
     def setup(self, *args: Any, **kwargs: Any) -> None:
         self.tracking_uri = mlflow.get_tracking_uri()
-        self._fuse.attempt(super().setup)
+        self._logging.attempt(super().setup)
         self.tracking_uri = None
 
     def log_trial_start(self, trial: Trial) -> None:
-        self._fuse.attempt(super().log_trial_start, self._view(trial))
+        self._logging.attempt(super().log_trial_start, self._view(trial))
 
     def log_trial_result(self, iteration: int, trial: Trial, result: dict[str, Any]) -> None:
         figures = {name: result[name] for name in (*FIGURES, "training_iteration") if name in result}
         if "fault" not in result:
-            self._fuse.attempt(super().log_trial_result, iteration, self._view(trial), figures)
+            self._logging.attempt(super().log_trial_result, iteration, self._view(trial), figures)
 
     def log_trial_end(self, trial: Trial, failed: bool = False) -> None:
-        self._fuse.attempt(super().log_trial_end, self._view(trial), failed or "fault" in trial.last_result)
+        self._logging.attempt(super().log_trial_end, self._view(trial), failed or "fault" in trial.last_result)
 
     def _view(self, trial: Trial) -> Any:
         view = _TrialView(trial.trial_id)

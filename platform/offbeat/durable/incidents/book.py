@@ -16,7 +16,7 @@ from offbeat.alarms.grouping import digest, overlapping
 from offbeat.durable.errors import NotFoundError
 from offbeat.durable.incidents import feedback as changes
 from offbeat.durable.incidents import tables
-from offbeat.durable.incidents.draft import Draft, Folder
+from offbeat.durable.incidents.draft import Draft, WorkingCopy
 from offbeat.durable.incidents.excerpts import Excerpt, Recent, combined, keep_excerpts
 from offbeat.durable.incidents.filing import GroupOf, NameOf, file_news
 from offbeat.durable.incidents.muting import mute_news
@@ -126,9 +126,9 @@ class Book:
 
     def mark(self, incident: str, verdict: Verdict, note: str = "") -> Feedback:
         def give(draft: Draft) -> Feedback:
-            if not (folder := self._folder(draft, incident)):
+            if not (copy := self._working_copy(draft, incident)):
                 raise _unknown(incident)
-            return changes.give_verdict(draft, folder, verdict, note)
+            return changes.give_verdict(draft, copy, verdict, note)
 
         return self._change(give)
 
@@ -141,7 +141,7 @@ class Book:
             if feedback.window:
                 changes.undo_window(draft, feedback, feedback.window)
             else:
-                changes.undo_verdict(draft, feedback, self._folder(draft, feedback.incident or ""))
+                changes.undo_verdict(draft, feedback, self._working_copy(draft, feedback.incident or ""))
             return feedback
 
         return self._change(take_back)
@@ -157,7 +157,7 @@ class Book:
             entry.incident for entry in tables.load(self._store, tables.INCIDENTS, list(names), tables.Entry).values()
         ]
 
-    def _folder(self, draft: Draft, name: str) -> Folder | None:
+    def _working_copy(self, draft: Draft, name: str) -> WorkingCopy | None:
         incident = self.get(name)
         return next(iter(draft.open([incident.id] if incident else [])), None)
 

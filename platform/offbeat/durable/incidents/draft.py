@@ -8,7 +8,7 @@ import msgspec
 from offbeat.alarms.grouping import Span
 from offbeat.durable.incidents import tables
 from offbeat.durable.incidents.records import Member, in_order, summarise
-from offbeat.durable.incidents.tables import Cover, Entry, load
+from offbeat.durable.incidents.tables import Entry, Header, load
 from offbeat.errors import InputError
 from offbeat.streams.stores.base import Record, Store
 
@@ -17,8 +17,8 @@ KEPT_INCIDENTS = 20_000
 
 
 @dataclass
-class Folder:
-    """An incident while it is being changed."""
+class WorkingCopy:
+    """An incident in memory, while it is being changed."""
 
     id: str
     group: str
@@ -40,63 +40,65 @@ class Draft:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        (self._stored_cover,) = store.read(tables.BOOK, ["cover"])
-        self.cover = msgspec.json.decode(self._stored_cover or b"{}", type=Cover)
-        if self.cover.version > tables.FORMAT_VERSION:
-            raise InputError(f"The stored incidents have format version {self.cover.version}. Upgrade Offbeat.")
-        self.folders: dict[str, Folder] = {}
+        (self._stored_header,) = store.read(tables.BOOK, [tables.HEADER])
+        self.header = msgspec.json.decode(self._stored_header or b"{}", type=Header)
+        if self.header.version > tables.FORMAT_VERSION:
+            raise InputError(f"The stored incidents have format version {self.header.version}. Upgrade Offbeat.")
+        self.copies: dict[str, WorkingCopy] = {}
         self.writes: list[Record] = []
         self.consumed: list[Record] = []
         """The news that it files."""
 
-    def open(self, names: Iterable[str]) -> list[Folder]:
+    def open(self, names: Iterable[str]) -> list[WorkingCopy]:
         """Those that exist. One that was merged or withdrawn has no members."""
         names = list(dict.fromkeys(names))
-        entries = load(self.store, tables.INCIDENTS, [name for name in names if name not in self.folders], Entry)
+        entries = load(self.store, tables.INCIDENTS, [name for name in names if name not in self.copies], Entry)
         all_members = load(self.store, tables.MEMBERS, list(entries), list[Member])
         for name, entry in entries.items():
             members = {member.key: member for member in all_members.get(name, ())}
-            self.folders[name] = Folder(name, entry.group, entry.incident.labels, members, entry, dict(members))
-        return [self.folders[name] for name in names if name in self.folders]
+            self.copies[name] = WorkingCopy(name, entry.group, entry.incident.labels, members, entry, dict(members))
+        return [self.copies[name] for name in names if name in self.copies]
 
     def remove(self, records: Iterable[Record]) -> None:
         self.writes += _removals(records)
 
     def dispose_of_oldest(self) -> None:
         """Remove the incidents that are past the limit."""
-        if (excess := self.cover.disposable - KEPT_INCIDENTS) <= 0:
+        if (excess := self.header.disposable - KEPT_INCIDENTS) <= 0:
             return
-        for folder in self.open(name.decode() for _, name in self.store.scan(tables.DISPOSABLE, excess)):
-            self.remove(_indexes(folder.stored, folder.members.values()))
-            self.writes += (Record(table, folder.id, None) for table in (tables.INCIDENTS, tables.MEMBERS))
-            self.writes += (Record(tables.EXCERPTS, key, None) for key in folder.members)
+        for copy in self.open(name.decode() for _, name in self.store.scan(tables.DISPOSABLE, excess)):
+            self.remove(_indexes(copy.stored, copy.members.values()))
+            self.writes += (Record(table, copy.id, None) for table in (tables.INCIDENTS, tables.MEMBERS))
+            self.writes += (Record(tables.EXCERPTS, key, None) for key in copy.members)
 
     def commit(self) -> bool:
         before: set[Record] = set()
         after: set[Record] = set()
-        for folder in self.folders.values():
-            if folder.members != folder.stored_members:
-                members = in_order(folder.members.values())
-                entry = self._entry(folder, members)
-                before.update(_indexes(folder.stored, folder.stored_members.values()))
+        for copy in self.copies.values():
+            if copy.members != copy.stored_members:
+                members = in_order(copy.members.values())
+                entry = self._entry(copy, members)
+                before.update(_indexes(copy.stored, copy.stored_members.values()))
                 after.update(_indexes(entry, members))
-                self.writes.append(Record(tables.INCIDENTS, folder.id, msgspec.json.encode(entry)))
-                self.writes.append(Record(tables.MEMBERS, folder.id, msgspec.json.encode(members)))
+                self.writes.append(Record(tables.INCIDENTS, copy.id, msgspec.json.encode(entry)))
+                self.writes.append(Record(tables.MEMBERS, copy.id, msgspec.json.encode(members)))
         if not (writes := [*_removals(before - after), *(after - before), *self.writes]) and not self.consumed:
             return True
         growth = sum(1 if record.value else -1 for record in writes if record.table == tables.DISPOSABLE)
-        cover = Cover(revision=self.cover.revision + 1, disposable=self.cover.disposable + growth)
-        old, new = (Record(tables.BOOK, "cover", data) for data in (self._stored_cover, msgspec.json.encode(cover)))
+        header = Header(revision=self.header.revision + 1, disposable=self.header.disposable + growth)
+        old, new = (
+            Record(tables.BOOK, tables.HEADER, data) for data in (self._stored_header, msgspec.json.encode(header))
+        )
         return self.store.swap([old], [new, *writes], self.consumed)
 
-    def _entry(self, folder: Folder, members: list[Member]) -> Entry:
-        revision = self.cover.revision + 1
+    def _entry(self, copy: WorkingCopy, members: list[Member]) -> Entry:
+        revision = self.header.revision + 1
         if members:
-            incident, has_verdict = summarise(folder.id, folder.labels, members), any(one.verdict for one in members)
-            return Entry(incident, folder.group, folder.span.stop, revision, has_verdict)
-        assert folder.stored is not None
-        incident = replace(folder.stored.incident, ongoing=False, firing=False, replaced_by=folder.merged_into)
-        return replace(folder.stored, incident=incident, revision=revision, has_verdict=False)
+            incident, has_verdict = summarise(copy.id, copy.labels, members), any(one.verdict for one in members)
+            return Entry(incident, copy.group, copy.span.stop, revision, has_verdict)
+        assert copy.stored is not None
+        incident = replace(copy.stored.incident, ongoing=False, firing=False, replaced_by=copy.merged_into)
+        return replace(copy.stored, incident=incident, revision=revision, has_verdict=False)
 
 
 def _indexes(entry: Entry | None, members: Iterable[Member]) -> Iterator[Record]:

@@ -92,21 +92,21 @@ def combined(member: Member, kept: bytes | None, recent: Excerpt | None) -> Exce
 def keep_excerpts(draft: Draft, keys: set[str], recent: Recent) -> None:
     """Copy the rows of those changed events that have ended, or have gone on for a while since the last copy."""
     due = [
-        (folder, member)
-        for folder in draft.folders.values()
-        if any(_is_due(folder.members[key]) for key in keys & folder.members.keys())
-        for member in in_order(folder.members.values())[:MOST_MEMBERS]
+        (copy, member)
+        for copy in draft.copies.values()
+        if any(_is_due(copy.members[key]) for key in keys & copy.members.keys())
+        for member in in_order(copy.members.values())[:MOST_MEMBERS]
         if member.key in keys and _is_due(member)
     ]
     due = sorted(due, key=lambda pair: -pair[1].event["score"])[:MOST_AT_ONCE]
     all_kept = draft.store.read(tables.EXCERPTS, [member.key for _, member in due])
     stream, rows = None, None
-    for (folder, member), kept in sorted(zip(due, all_kept, strict=True), key=lambda item: item[0][1].stream):
+    for (copy, member), kept in sorted(zip(due, all_kept, strict=True), key=lambda item: item[0][1].stream):
         if member.stream != stream:
             stream, rows = member.stream, recent(member.stream)
         if excerpt := combined(member, kept, rows):
             draft.writes.append(Record(tables.EXCERPTS, member.key, excerpt.dump()))
-        folder.members[member.key] = replace(member, charted=member.seconds("end"))
+        copy.members[member.key] = replace(member, charted=member.seconds("end"))
 
 
 def _is_due(member: Member) -> bool:

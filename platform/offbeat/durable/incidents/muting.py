@@ -10,7 +10,7 @@ from offbeat.alarms.feedback import DEFAULT_FEEDBACK, Precedent, was_expected
 from offbeat.alarms.feedback_windows import Window, covers
 from offbeat.alarms.grouping import digest
 from offbeat.durable.incidents import tables
-from offbeat.durable.incidents.draft import Draft, Folder
+from offbeat.durable.incidents.draft import Draft, WorkingCopy
 from offbeat.durable.incidents.records import Feedback, Member, Muted
 from offbeat.streams.stores.base import LAST_KEY, Store
 
@@ -27,9 +27,9 @@ class Muting:
         self._without_verdict = {member.key for member in members if not member.verdict}
         self.windows = windows_after(store, min(member.seconds("peak") for member in members)) if members else {}
 
-    def judge(self, folder: Folder, keys: Iterable[str]) -> None:
+    def judge(self, copy: WorkingCopy, keys: Iterable[str]) -> None:
         for key in list(keys):
-            folder.members[key] = replace(folder.members[key], muted=self._reason(folder.members[key], folder.labels))
+            copy.members[key] = replace(copy.members[key], muted=self._reason(copy.members[key], copy.labels))
 
     def _reason(self, member: Member, group_labels: dict[str, str]) -> Muted | None:
         if member.verdict:
@@ -59,42 +59,42 @@ def windows_after(store: Store, seconds: float) -> dict[str, Window]:
 
 def mute_news(draft: Draft, keys: set[str]) -> None:
     """Judge the events that changed. One that has paged goes on paging: only new feedback can stop it."""
-    known = {key: member for folder in draft.folders.values() for key, member in folder.stored_members.items()}
-    open_to_doubt = {key for key in keys if key not in known or known[key].muted}
-    folders = [(folder, open_to_doubt & folder.members.keys()) for folder in draft.folders.values()]
-    for folder, own in folders:
-        _drop_outgrown_verdicts(folder, own)
-    muting = Muting(draft.store, (folder.members[key] for folder, own in folders for key in own))
-    for folder, own in folders:
-        _extend_verdict(folder, own - known.keys())
-        muting.judge(folder, own)
+    known = {key: member for copy in draft.copies.values() for key, member in copy.stored_members.items()}
+    to_judge = {key for key in keys if key not in known or known[key].muted}
+    copies = [(copy, to_judge & copy.members.keys()) for copy in draft.copies.values()]
+    for copy, own in copies:
+        _drop_outgrown_verdicts(copy, own)
+    muting = Muting(draft.store, (copy.members[key] for copy, own in copies for key in own))
+    for copy, own in copies:
+        _extend_verdict(copy, own - known.keys())
+        muting.judge(copy, own)
 
 
-def _drop_outgrown_verdicts(folder: Folder, keys: set[str]) -> None:
+def _drop_outgrown_verdicts(copy: WorkingCopy, keys: set[str]) -> None:
     """An outage soon after an expected blip is the same event, and must page."""
     for key in keys:
-        member = folder.members[key]
+        member = copy.members[key]
         if member.expected_deviation and member.extent:
             growth = member.extent.deviation / member.expected_deviation
             if not 0 <= growth < DEFAULT_FEEDBACK.escalation:
-                folder.members[key] = replace(member, verdict=None, feedback=None, expected_deviation=None)
+                copy.members[key] = replace(member, verdict=None, feedback=None, expected_deviation=None)
 
 
-def _extend_verdict(folder: Folder, newcomers: set[str]) -> None:
+def _extend_verdict(copy: WorkingCopy, new_keys: set[str]) -> None:
     """A verdict also covers events that join later. "Expected" covers only more of the same.
 
     An expected event can go on for days, as a retired series' absence does, and must not hide its group's next outage.
     """
-    if not (newcomers and folder.stored and (incident := folder.stored.incident).verdict):
+    if not (new_keys and copy.stored and (incident := copy.stored.incident).verdict):
         return
     strongest, latest_start = dict[str | None, float](), dict[str | None, float]()
-    for member in folder.members.values():
+    for member in copy.members.values():
         if member.verdict:
             direction = member.event["direction"]
             strongest[direction] = max(strongest.get(direction, 0), member.event["score"])
             latest_start[direction] = max(latest_start.get(direction, -math.inf), member.seconds("start"))
-    for key in newcomers:
-        member = folder.members[key]
+    for key in new_keys:
+        member = copy.members[key]
         direction = member.event["direction"]
         is_more_of_the_same = (
             direction in strongest
@@ -102,4 +102,4 @@ def _extend_verdict(folder: Folder, newcomers: set[str]) -> None:
             and member.seconds("start") <= latest_start[direction] + member.lag
         )
         if incident.verdict == "real" or is_more_of_the_same:
-            folder.members[key] = replace(member, verdict=incident.verdict, feedback=incident.feedback)
+            copy.members[key] = replace(member, verdict=incident.verdict, feedback=incident.feedback)

@@ -16,7 +16,8 @@ Value = TypeVar("Value")
 FORMAT_VERSION = 1
 PAGE = 1000
 
-BOOK = "incident-book"
+BOOK, HEADER = "incident-book", "cover"
+"""The table and the key of the `Header`."""
 INCIDENTS, MEMBERS = "incidents", "incident-members"
 """By the incident's id."""
 FILED, EXCERPTS = "incident-events", "incident-excerpts"
@@ -31,7 +32,7 @@ FEEDBACK_BY_TIME, WINDOWS_BY_END = "feedback-by-time", "feedback-windows-by-end"
 
 
 @dataclass(frozen=True)
-class Cover:
+class Header:
     """The book's one shared record. Every change replaces it by compare-and-set, so writers take turns."""
 
     version: int = FORMAT_VERSION

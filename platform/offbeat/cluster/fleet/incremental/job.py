@@ -45,7 +45,7 @@ def score_new_rows(
     storage.claim(out := storage.absolute(out), "scoring job", "incremental")
     with locked(out):
         earlier = Ledger.read(out)
-        ledger = _succeeding(earlier, out, model, rules, reading)
+        ledger = _next_ledger(earlier, out, model, rules, reading)
         earlier.publish_drafts(out)
         options = read_options_for(reading, model)
         options = replace(options, fitted_series=options.fitted_series or earlier.series_columns)
@@ -57,20 +57,20 @@ def score_new_rows(
         is_large = runner.always_on_ray or spilled.cells > LOCAL_CELLS or len(spilled.keys) > LOCAL_SERIES
         outcomes = [one for unit in runner.run(work, units.count, is_large, out, "Scored") for one in unit]
 
-        _enter(ledger, earlier, unread, spilled, outcomes)
+        _update_ledger(ledger, earlier, unread, spilled, outcomes)
         if closed := [(one.key, event) for one in outcomes for event in one.closed_events]:
             name = f"{run_of(ledger.attempt):06d}.parquet"
             outputs.write_part(storage.join(draft_results(out, ledger.attempt), "events", name), event_table(closed))
         summary = summarise(ledger, outcomes, spilled.faults)
         ledger.commit(out, earlier)
         _publish(ledger, out, reading.group_by, summary)
-        ledger.sweep(out)
+        ledger.clean_up(out)
     for message in notes(model, unread, outcomes):
         runner.say(message)
     return summary
 
 
-def _succeeding(earlier: Ledger, out: str, model: Model, rules: Rules, reading: ReadOptions) -> Ledger:
+def _next_ledger(earlier: Ledger, out: str, model: Model, rules: Rules, reading: ReadOptions) -> Ledger:
     """The ledger of the next run, which has yet to learn of its rows."""
     given = asdict(rules) | {name: getattr(reading, name) for name in PINNED}
     if isinstance(model, FleetModel) and set(reading.series or model.series_columns) == set(model.series_columns):
@@ -88,7 +88,7 @@ def _succeeding(earlier: Ledger, out: str, model: Model, rules: Rules, reading: 
     return earlier.model_copy(update={"attempt": earlier.next_attempt(), "options": options, "is_fitted": is_fitted})
 
 
-def _enter(
+def _update_ledger(
     ledger: Ledger, earlier: Ledger, unread: Sequence[Unread], spilled: Spilled, outcomes: Sequence[Outcome]
 ) -> None:
     """A file with rows that could not be scored keeps its old bookmark, and so is tried again."""

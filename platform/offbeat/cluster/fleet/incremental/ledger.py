@@ -79,7 +79,7 @@ class Ledger(BaseModel):
             for name in storage.list_files(results := draft_results(out, self.attempt)):
                 storage.write_bytes(storage.join(out, name), storage.read_bytes(storage.join(results, name)))
 
-    def sweep(self, out: str) -> None:
+    def clean_up(self, out: str) -> None:
         """Delete drafts, and the states that are outdated or were never committed. A later run's are left alone."""
         wanted = {_state_name(key, entry.attempt) for key, entry in self.entries.items()}
         for name in storage.list_files(storage.join(out, STATES)).keys() - wanted:

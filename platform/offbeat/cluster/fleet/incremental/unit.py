@@ -22,7 +22,7 @@ from offbeat.data.options import ReadOptions
 from offbeat.detectors.fleet import rebuild_model
 from offbeat.errors import InputError
 from offbeat.pipeline.groups import in_groups
-from offbeat.pipeline.incremental import Continuer, Increment, score_increments
+from offbeat.pipeline.incremental import Increment, Resumer, score_increments
 
 CHANNELS_AT_ONCE = 256
 """Bounds the memory that streams' states take."""
@@ -72,7 +72,7 @@ class UnitScorer:
         return outcomes
 
     def _prepare(self, found: Mapping[Key, list[Part]], outcomes: list[Outcome]) -> Iterator[tuple[Outcome, Increment]]:
-        continuer = Continuer(rebuild_model(*self.model), self.rules, self.reading)
+        resumer = Resumer(rebuild_model(*self.model), self.rules, self.reading)
         for key, parts in found.items():
             outcomes.append(outcome := Outcome(key, {part.source for part in parts}))
             entry, series = self.entries.get(str(key)), [part.series for part in parts]
@@ -81,7 +81,7 @@ class UnitScorer:
                     outputs.check_times(one)
                 stored = storage.read_bytes(state_location(self.out, str(key), entry.attempt)) if entry else None
                 name = key.series if key.file is None else repr(tuple(key))
-                yield outcome, continuer.prepare(name, series, entry.progress if entry else None, stored)
+                yield outcome, resumer.prepare(name, series, entry.progress if entry else None, stored)
             except InputError as error:
                 outcome.fault = str(error)
 
