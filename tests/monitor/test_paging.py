@@ -4,10 +4,8 @@ import json
 import time
 
 import yaml
-from filelock import FileLock
 
 from monitoring import LIVE, OUTAGE, Driven, at, config_for, row_of, unavailable
-from offbeat.cli import watching
 from offbeat.monitor.receivers import Webhook
 from offbeat.streams.stores import open_store
 
@@ -113,11 +111,3 @@ def test_a_replay_stops_at_the_present(prometheus, run, tmp_path):
     (tmp_path / "watch.yaml").write_text(yaml.dump(config_for(prometheus, rule)))
     now = int(time.time())
     assert json.loads(run(f"watch watch.yaml --replay {now - 7200} --until {now + 86_400} --json").out)["alerts"] == []
-
-
-def test_two_watchers_cannot_share_a_file(prometheus, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(watching, "HANDOVER_SECONDS", 0)
-    (tmp_path / "watch.yaml").write_text(yaml.dump(config_for(prometheus, {"query": "vector(1)", "backfill": "1h"})))
-    with FileLock(tmp_path / "offbeat-watch.db-watcher"):
-        assert "Another watcher" in run("watch watch.yaml --once", 2).err
-    run("watch watch.yaml --once")

@@ -13,24 +13,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
-from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from offbeat.cli.terminal import counting, plain, print_table, say
 from offbeat.errors import InputError
 from offbeat.monitor.config import Config
 from offbeat.monitor.durations import parse_period
+from offbeat.monitor.lock import as_only_watcher
 from offbeat.monitor.prometheus import Prometheus
 from offbeat.report.numbers import counted
 from offbeat.streams.stores import is_shared, open_store
-from offbeat.streams.stores.sqlite import IN_MEMORY
 
 if TYPE_CHECKING:
     from offbeat.monitor.services import Scorer, Scoring
     from offbeat.monitor.watcher import Watcher
-
-HANDOVER_SECONDS = 15
-"""How long a watcher waits for another to let go of its state, as in a restart."""
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +108,7 @@ def run(config: Config, setup: Setup) -> None:
             config = _linked_to_inbox(config, setup.host, setup.port)
             listener = None if setup.once else stack.enter_context(listen(setup.host, setup.port, key))
         scoring, store = Scoring.of(config), open_store(setup.state)
-        stack.enter_context(_as_only_watcher(setup.state))
+        stack.enter_context(as_only_watcher(setup.state, store, stopping))
         scorer = stack.enter_context(_sharded(setup, scoring)) if setup.address or setup.shards else None
         if not (receivers := receivers_of(config)):
             log.warning("The config has no alertmanager and no webhook, so alerts are only logged.")
@@ -146,20 +142,6 @@ def _run_once(watcher: "Watcher") -> None:
 def _linked_to_inbox(config: Config, host: str, port: int) -> Config:
     name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     return config.model_copy(update={"external_url": config.external_url or f"http://{name}:{port}"})
-
-
-@contextmanager
-def _as_only_watcher(state: str) -> Iterator[None]:
-    """Two would send each alert twice, and resolve each other's. The system frees the lock of one that is killed."""
-    if is_shared(state) or state == IN_MEMORY:
-        yield
-        return
-    try:
-        lock = FileLock(f"{Path(state).resolve()}-watcher").acquire(HANDOVER_SECONDS)
-    except Timeout:
-        raise InputError(f"Another watcher is using {state}. Stop it, or give this one its own --state.") from None
-    with lock:
-        yield
 
 
 @contextmanager

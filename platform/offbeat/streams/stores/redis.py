@@ -1,10 +1,12 @@
 """The store that nodes share: one Redis or Valkey server."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
+from redis.exceptions import LockError
+from redis.lock import Lock
 
 from offbeat.errors import InputError
 from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuery, Record, Removal, UnavailableError
@@ -12,6 +14,7 @@ from offbeat.streams.stores.base import KEPT_EVENTS, LAST_KEY, Change, EventQuer
 HEADS, NAMES, LOG, BLOBS = "offbeat:heads", "offbeat:names", "offbeat:log:", "offbeat:blobs:"
 EVENTS, INDEX = "offbeat:events", "offbeat:event-keys:"
 """Keys are indexed in INDEX + state for all streams, and in INDEX + state + ":" + stream for one."""
+LEASES = "offbeat:leases:"
 RECORDS, RECORD_KEYS = "offbeat:records:", "offbeat:record-keys:"
 
 CHANGE_RECORDS = f"""
@@ -207,12 +210,39 @@ class RedisStore:
         with self._server() as server:
             return {key.decode(): value for key, value in server.hgetall(BLOBS + kind).items()}
 
+    def lease(self, name: str, seconds: float) -> "Lease":
+        return Lease(self._client.lock(LEASES + name, seconds, thread_local=False))
+
     @contextmanager
     def _server(self) -> Iterator[Any]:
-        try:
+        with _as_unavailable():
             yield self._client
-        except redis.RedisError as error:
-            raise UnavailableError(f"The stream store failed: {error}") from error
+
+
+class Lease:
+    """A lock that expires unless it is renewed, so that a holder that dies loses it."""
+
+    def __init__(self, lock: Lock) -> None:
+        self._lock = lock
+
+    def hold(self, wait_seconds: float = 0) -> bool:
+        """Renew it, or else take it. False if another still has it after so long."""
+        with _as_unavailable():
+            with suppress(LockError):
+                return self._lock.reacquire()
+            return self._lock.acquire(blocking_timeout=wait_seconds)
+
+    def release(self) -> None:
+        with suppress(redis.RedisError):  # it expires anyway
+            self._lock.release()
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise UnavailableError(f"The stream store failed: {error}") from error
 
 
 def _arguments(change: Change) -> list[Any]:
