@@ -1,15 +1,19 @@
 """`offbeat finetune`: labels, the comparison with the untouched model, lineage and tracking."""
 
+import io
 import os
 import threading
+from contextlib import redirect_stdout
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import offbeat
+from offbeat.cli.app import app
 from offbeat.cluster.tracking.credentials import scrubbed
 from offbeat.cluster.tracking.opening import tracking
 from offbeat.data.reader import read
@@ -45,41 +49,58 @@ def paged(table, dips, model):
     return is_dip.any(0).sum(), (~is_dip.any(1)).sum()
 
 
-def test_labels_teach_the_model_what_this_team_calls_an_incident(run):
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    """One fine-tune on three labelled services: its folder, its model, what it printed, and its environment."""
+    folder = tmp_path_factory.mktemp("finetune")
     services = {name: service(seed) for seed, name in enumerate(["cart", "pay", "search"])}
-    pd.concat(table.assign(service=name) for name, (table, _) in services.items()).to_parquet("in.parquet")
     ranges = [(dip, dip + pd.Timedelta("45min"), name) for name, (_, dips) in services.items() for dip in dips]
-    pd.DataFrame(ranges, columns=["start", "end", "service"]).to_csv("incidents.csv", index=False)
-    output = run(f"finetune in.parquet --incidents incidents.csv {SMALL} --track mlruns --out tuned")
-    assert "more than the noise" in output.out
-    assert "offbeat detect FILE --model tuned" in Path("tuned/leaderboard.html").read_text()
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()) as printed:
+        patch.chdir(folder)
+        patch.setattr(os, "environ", environment := os.environ.copy())
+        pd.concat(table.assign(service=name) for name, (table, _) in services.items()).to_parquet("in.parquet")
+        pd.DataFrame(ranges, columns=["start", "end", "service"]).to_csv("incidents.csv", index=False)
+        app(
+            f"finetune in.parquet --incidents incidents.csv {SMALL} --track mlruns --out tuned".split(),
+            standalone_mode=False,
+        )
+        logged = mlflow_runs("mlruns")["finetune"]
+    model = offbeat.load(folder / "tuned")
+    return SimpleNamespace(
+        folder=folder, model=model, printed=printed.getvalue(), logged=logged, environment=environment
+    )
 
-    (caught, false), (caught_before, false_before) = (paged(*service(7), model) for model in ("tuned", None))
+
+def test_labels_teach_the_model_what_this_team_calls_an_incident(tuned):
+    assert "more than the noise" in tuned.printed
+    assert "offbeat detect FILE --model tuned" in (tuned.folder / "tuned/leaderboard.html").read_text()
+    (caught, false), (caught_before, false_before) = (paged(*service(7), model) for model in (tuned.model, None))
     assert caught >= max(caught_before, 12)
     assert false <= false_before / 3
-    tuned, shipped = offbeat.load("tuned"), offbeat.load()
-    assert tuned.config.head_training == shipped.config.head_training
-    outage = scaled(traffic(), at(25, 12), "2h", 0)
-    assert (offbeat.detect(outage, tuned, causal=True).scores.score[during(outage, at(25, 12), "2h")] > 1).any()
 
-    (step,) = tuned.provenance["lineage"]
+
+def test_a_tuned_model_still_pages_on_an_outage_unlike_its_labels(tuned):
+    outage = scaled(traffic(), at(25, 12), "2h", 0)
+    assert (offbeat.detect(outage, tuned.model, causal=True).scores.score[during(outage, at(25, 12), "2h")] > 1).any()
+
+
+def test_a_tuned_model_records_its_lineage_and_keeps_the_long_schedule(tuned):
+    shipped, (step,) = offbeat.load(), tuned.model.provenance["lineage"]
+    assert tuned.model.config.head_training == shipped.config.head_training
     assert (step["parent"], step["parts"]) == (shipped.export()[0].tensors_sha256, ["alarm-head"])
-    assert step["data"][0] | {"sha256": ""} == {
-        "name": "in.parquet",
-        "series": 3,
-        "rows": 11_520,
-        "channels": 1,
-        "labelled_rows": 180,
-        "sha256": "",
-    }
-    logged = mlflow_runs("mlruns")["finetune"]
+    data = {"name": "in.parquet", "series": 3, "rows": 11_520, "channels": 1, "labelled_rows": 180}
+    assert step["data"][0] | {"sha256": ""} == data | {"sha256": ""}
+
+
+def test_a_finetune_is_logged_without_telemetry(tuned):
+    from mlflow.telemetry.client import get_telemetry_client
+
+    logged, (step,) = tuned.logged, tuned.model.provenance["lineage"]
     assert (logged.info.status, logged.data.params["steps"]) == ("FINISHED", "150")
     assert logged.data.metrics["margin"] == step["comparison"]["margin"]
     assert logged.data.tags["data.0.sha256"] == step["data"][0]["sha256"]
-    from mlflow.telemetry.client import get_telemetry_client
-
     assert get_telemetry_client() is None
-    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+    assert tuned.environment["MLFLOW_DISABLE_TELEMETRY"] == "true"
 
 
 def test_a_finetune_that_does_harm_leaves_the_untouched_model_unless_told_not_to_compare(run):

@@ -11,6 +11,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.runtime_env import RuntimeEnvConfig
 
 import offbeat
+from offbeat.cluster.sweep.search import WINNER
 from programs import ROOT, free_port
 from samples import frame, sines
 
@@ -28,6 +29,15 @@ def test_every_config_is_valid(run, config, tmp_path, monkeypatch):
         offbeat.load().save(folder)
     port = f"--port {free_port()}" if config.stem == "serve" else ""
     assert "valid" in run(f"{config.stem.partition('-')[0]} --config {config} --check {port}").out
+
+
+def test_each_job_reads_what_the_one_before_it_writes():
+    corpus, pretrain, sweep, score, serve = (
+        yaml.safe_load((ROOT / f"jobs/configs/{name}.yaml").read_text())
+        for name in ("corpus", "pretrain-laptop", "sweep", "score", "serve")
+    )
+    assert (pretrain["corpus"], sweep["model"]) == (corpus["out"], pretrain["out"])
+    assert score["model"] == serve["model"] == f"{sweep['out']}/{WINNER}"
 
 
 def test_a_misspelt_key_is_refused_before_ray_starts(run):

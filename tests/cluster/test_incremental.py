@@ -233,19 +233,33 @@ def test_a_file_without_a_series_column_is_one_series_and_times_come_in_utc(run,
     np.testing.assert_allclose(scores().score, offbeat.detect(table[:500], causal=True).scores.score, atol=1e-4)
 
 
-def test_runs_that_would_spoil_an_output_are_refused(run):
+@pytest.fixture
+def scored_once(run, data):
     add_file(0)
     run(LINE)
+
+
+def test_other_options_are_refused(run, scored_once):
     assert "another `direction`" in run(f"{LINE} --direction up", status=2).err
+
+
+def test_overlapping_runs_are_refused_with_or_without_a_lock(run, scored_once):
     with FileLock("out/_lock"):
         assert "Another run is writing" in run(LINE, status=2).err
     with pytest.raises(offbeat.InputError, match="meanwhile"):
         Ledger(attempt="000001-other").commit("out", Ledger())
+
+
+def test_a_newer_ledger_is_refused(run, scored_once):
     Path("out/_ledger.json").write_text(json.dumps({"format_version": 99}))
     assert "newer release" in run(LINE, status=2).err
-    Path("notes").mkdir()
-    Path("notes/a.txt").touch()
-    assert "holds other files" in run("score data --incremental --out notes", status=2).err
+
+
+def test_a_folder_with_other_files_is_refused(run):
+    add_file(0)
+    Path("out").mkdir()
+    Path("out/a.txt").touch()
+    assert "holds other files" in run(LINE, status=2).err
 
 
 @given(st.lists(st.lists(st.sampled_from([*range(40), *range(10**6, 10**6 + 40)]), unique=True, min_size=1)))

@@ -1,5 +1,6 @@
 """Each job, through the Jobs API, grows a cluster of one CPU, uses the new nodes and lets them go."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -32,13 +33,14 @@ def nodes(started):
         if job["status"] == "RUNNING" and job["submission_id"]:
             started.stop(job["submission_id"])
     started.wait_until_only_the_head_is_left()
+    shutil.rmtree(started.folder)
+    started.folder.mkdir()
 
 
-def model_in(folder):
-    """What an earlier job of the chain made, or the shipped model when a test is run alone."""
-    if not folder.exists():
-        offbeat.load().save(folder)
-    return offbeat.load(folder)
+@pytest.fixture(scope="module")
+def model():
+    """Small, so that the jobs spend their time on the cluster."""
+    return offbeat.create("dada", "debug").fit(frame(sines(600, 1)))
 
 
 @contextmanager
@@ -75,8 +77,8 @@ def test_pretraining_adds_a_node_and_outlives_its_loss(nodes):
     assert offbeat.load(nodes.folder / "pretrained").provenance["workers"] == 2
 
 
-def test_a_sweep_adds_nodes_with_no_flag(nodes):
-    model_in(nodes.folder / "pretrained")
+def test_a_sweep_adds_nodes_with_no_flag(nodes, model):
+    model.save(nodes.folder / "pretrained")
     frame(sines(600, 1)).to_csv(nodes.folder / "history.csv", index=False)
     job = nodes.submit("sweep", "sweep", "--detector", "dada", "--preset", "debug", "--trials", 2)
     with head_held_up(nodes, job, "ray::ImplicitFunc"):
@@ -88,8 +90,8 @@ def test_a_sweep_adds_nodes_with_no_flag(nodes):
     assert "failed" not in set(board.status)
 
 
-def test_scoring_adds_a_node_outlives_its_loss_and_logs_no_error(nodes):
-    winner = model_in(nodes.folder / "sweep/model")
+def test_scoring_adds_a_node_outlives_its_loss_and_logs_no_error(nodes, model):
+    model.save(nodes.folder / "sweep/model")
     (nodes.folder / "fleet").mkdir()
     tables = {f"{number}.parquet": frame(spiked(sines(40_000, 1, seed=number), 900)) for number in range(40)}
     for name, table in tables.items():
@@ -103,7 +105,7 @@ def test_scoring_adds_a_node_outlives_its_loss_and_logs_no_error(nodes):
     nodes.finish(job)
     scores = pd.read_parquet(nodes.folder / "scored/scores")
     assert scores.file.value_counts().to_dict() == dict.fromkeys(tables, 40_000)
-    expected = offbeat.detect(tables["7.parquet"], winner).scores.score
+    expected = offbeat.detect(tables["7.parquet"], model).scores.score
     np.testing.assert_allclose(scores.score[scores.file == "7.parquet"], expected, atol=1e-4)
 
 
@@ -112,8 +114,9 @@ def own_lines(logs):
     return logs.partition("Running entrypoint")[2].splitlines()[1:]
 
 
-def test_a_loaded_server_adds_a_node_and_gives_it_back(nodes):
-    winner, port, stop = model_in(nodes.folder / "sweep/model"), free_port(), threading.Event()
+def test_a_loaded_server_adds_a_node_and_gives_it_back(nodes, model):
+    model.save(nodes.folder / "sweep/model")
+    port, stop = free_port(), threading.Event()
     options = ["--port", port, "--state", nodes.folder / "streams.db", "--downscale-seconds", 2]
     job = nodes.submit("serve", "serve", *options)
     nodes.during(job, lambda: "Ready" in nodes.logs(job))
@@ -143,6 +146,6 @@ def test_a_loaded_server_adds_a_node_and_gives_it_back(nodes):
             stop.set()
         scores = np.array(load[0].result(), float)
         assert all(future.result() for future in load)
-        np.testing.assert_allclose(scores, winner.stream().update(values[: len(scores)]), atol=1e-4)
+        np.testing.assert_allclose(scores, model.stream().update(values[: len(scores)]), atol=1e-4)
         wait_until(lambda: len(nodes.hosts_of("ServeReplica:offbeat-online")) == 1)
     assert "Stopped." in nodes.stop(job)

@@ -10,6 +10,7 @@ from offbeat.serving.models import read_models
 from offbeat.serving.schemas import EventList
 from offbeat.streams.stores import open_store
 from offbeat.streams.stores.base import Change
+from programs import wait_until
 from servers import points, replica, send
 
 
@@ -37,8 +38,8 @@ def store_as_the_release(state, streams):
 
 
 def spans(client, **filters):
-    while (reply := client.get("/v1/events", params=filters)).status_code == 503:
-        pass
+    wait_until(lambda: client.get("/v1/events", params=filters).status_code != 503)
+    reply = client.get("/v1/events", params=filters)
     return [(event.start, event.end) for event in EventList.model_validate(reply.json()).events]
 
 

@@ -79,24 +79,51 @@ def test_another_site_cannot_give_feedback(tmp_path, headers):
         assert "frame-ancestors 'none'" in client.get("/inbox").headers["content-security-policy"]
 
 
-def test_the_command_line_gives_lists_exports_and_undoes_feedback(run, tmp_path):
-    assert "Give --state" in run("feedback list", 2).err
-    assert "no state at typo.db" in run("feedback list --state typo.db", 2).err
+@pytest.fixture
+def firing(tmp_path):
+    """A book where `offbeat feedback` finds it, and the id of its one incident."""
     book = open_book(str(tmp_path / "offbeat-watch.db"))
     report(book, "cart/0", 0, 5, ongoing=True)
-    name = listed(book)[0].id
+    return book, listed(book)[0].id
+
+
+def test_the_command_needs_a_state_that_exists(run):
+    assert "Give --state" in run("feedback list", 2).err
+    assert "no state at typo.db" in run("feedback list --state typo.db", 2).err
+
+
+def test_the_command_lists_incidents_and_gives_and_exports_a_verdict(run, firing):
+    book, name = firing
     assert all(text in run("feedback incidents").out for text in (name, "firing", "cart/0 fell below expected"))
     run(f"feedback expected {name} --note sale")
     assert not book.get(name).firing
+    run("feedback export labels.csv")
+    assert pd.read_csv("labels.csv")[["series", "verdict", "note"]].values.tolist() == [["cart/0", "expected", "sale"]]
+
+
+def test_the_command_declares_lists_and_undoes_a_window(run, firing):
+    book, name = firing
+    book.mark(name, "expected")
     nightly = "--start 2027-01-01T02:00 --duration 1h --timezone Europe/Berlin --repeat daily --label service=cart"
     window = json.loads(run(f"feedback window {nightly} --json").out)
     assert "2027-01-01 02:00 to 2027-01-01 03:00 (Europe/Berlin), daily, for service=cart" in run("feedback list").out
-    run("feedback export labels.csv")
-    assert pd.read_csv("labels.csv")[["series", "verdict", "note"]].values.tolist() == [["cart/0", "expected", "sale"]]
+    assert "1 incident range" in run("feedback export labels.csv").err, "a window is no label"
     run(f"feedback undo {window['id']}")
     assert [one["kind"] for one in json.loads(run("feedback list --json").out)] == ["expected"]
-    for line in ("real", "real 123", "list extra", f"real {name} --duration 1h", "window --duration 1h --label cart"):
-        run(f"feedback {line}", 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("real", "takes an incident's id"),
+        ("real 123", "no incident '123'"),
+        ("list extra", "takes only options"),
+        ("real {} --duration 1h", "describe a window"),
+        ("window --duration 1h --label cart", "NAME=VALUE"),
+    ],
+)
+def test_bad_feedback_is_refused(run, firing, line, message):
+    assert message in run(f"feedback {line.format(firing[1])}", 2).err
 
 
 def test_a_store_that_refuses_feedback_is_one_message_and_status_1(run, tmp_path):

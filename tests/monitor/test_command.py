@@ -8,6 +8,7 @@ import time
 
 import httpx
 import numpy as np
+import pytest
 import yaml
 
 from monitoring import StandIn, config_for, get, samples
@@ -25,6 +26,7 @@ from programs import (
 )
 
 EXAMPLES = ROOT / "deploy" / "watch"
+WORKING, BROKEN = {"query": "vector(1)", "backfill": "1h"}, {"query": "sum("}
 
 
 def test_from_a_scrape_to_one_page_that_survives_kill_9(tmp_path, webhook):
@@ -90,24 +92,45 @@ def test_from_a_scrape_to_one_page_that_survives_kill_9(tmp_path, webhook):
     assert not any(b"hunter2" in file.read_bytes() for file in (log, *tmp_path.glob("offbeat-watch.db*")))
 
 
-def test_check_and_once_say_what_is_wrong_in_their_status(prometheus, run, tmp_path, webhook):
-    def watch(option, status, *rules, url=prometheus):
-        (tmp_path / "watch.yaml").write_text(yaml.dump(config_for(url, *rules, webhook={"url": webhook.url})))
-        return run(f"watch watch.yaml {option}", status)
+@pytest.fixture
+def watch(prometheus, run, tmp_path, webhook):
+    """Runs the command on a config with these rules. `path` follows Prometheus's address."""
 
-    working, nowhere = {"query": "vector(1)", "backfill": "1h"}, f"{prometheus}/nowhere"
-    assert "traffic: 1 series" in watch("--check", 0, working).err
-    bad = [{"query": "sum("}, {"query": "nothing"}, working | {"group_by": ["service"]}]
+    def run_watch(options, status, *rules, path=""):
+        config = config_for(prometheus + path, *rules, webhook={"url": webhook.url})
+        (tmp_path / "watch.yaml").write_text(yaml.dump(config))
+        return run(f"watch watch.yaml {options}", status)
+
+    return run_watch
+
+
+def test_check_counts_the_series_and_stores_nothing(watch, tmp_path, webhook):
+    assert "traffic: 1 series" in watch("--check", 0, WORKING).err
+    assert (list(tmp_path.glob("*.db")), webhook.posted) == ([], [])
+
+
+def test_check_names_every_bad_rule(watch):
+    bad = [BROKEN, {"query": "nothing"}, WORKING | {"group_by": ["service"]}]
     said = watch("--check", 2, *(rule | {"name": f"r{number}"} for number, rule in enumerate(bad))).err
     assert re.search(r"(?s)r0: .*parse error.*r1: WARNING: no series.*r2: .*label 'service'.*2 of 3 rules", said)
-    assert "Check the URL" in watch("--check", 1, url=nowhere).err
-    assert not list(tmp_path.glob("*.db"))
+
+
+def test_check_exits_1_if_prometheus_is_not_there(watch):
+    assert "Check the URL" in watch("--check", 1, path="/nowhere").err
+
+
+def test_shards_need_redis(watch):
     assert "redis://" in watch("--address 127.0.0.1:1", 2).err
+
+
+def test_an_open_address_needs_a_key(watch):
     assert "needs an API key" in watch(f"--host 0.0.0.0 --port {free_port()}", 2).err
 
-    assert "Check the URL" in watch("--once", 1, working, url=nowhere).err
-    assert watch("--once", 0, working).out == "No alerts firing, in 1 series.\n"
-    assert "parse error" in watch("--once", 2, bad[0]).err
+
+def test_once_pages_at_once_for_a_failure_and_says_which_in_its_status(watch, webhook):
+    assert "Check the URL" in watch("--once", 1, WORKING, path="/nowhere").err
+    assert watch("--once", 0, WORKING).out == "No alerts firing, in 1 series.\n"
+    assert "parse error" in watch("--once", 2, BROKEN).err
     assert [(change["labels"]["alertname"], change["status"]) for change in webhook.posted] == [
         ("OffbeatSourceDown", "firing"),
         ("OffbeatSourceDown", "resolved"),

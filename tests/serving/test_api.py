@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -117,16 +118,30 @@ def test_a_stream_stays_with_its_model_after_the_model_changes(state, tmp_path):
         assert_as_the_library(send(client, 0, 100, "/v1/streams/b?model=other")["scores"], new)
 
 
-def test_idle_streams_leave_memory_and_metrics_cover_all_replicas(tmp_path):
-    with replica(str(tmp_path), idle_seconds=0.1) as client, replica(str(tmp_path)) as scraped:
+def metric(client, name):
+    """Its samples, from all replicas."""
+    return [float(line.split()[-1]) for line in client.get("/metrics").text.splitlines() if line.startswith(name)]
+
+
+def test_any_replicas_metrics_cover_the_others(tmp_path):
+    with replica(str(tmp_path)) as client, replica(str(tmp_path)) as scraped:
+        send(client, 0, 510)
+        wait_until(
+            lambda: metric(scraped, "offbeat_request_seconds_bucket") and metric(scraped, "offbeat_points_total")
+        )
+        assert metric(scraped, 'offbeat_points_total{mode="streams"') == [510]
+        assert metric(scraped, "offbeat_streams ") == [1]
+        assert sum(metric(scraped, "offbeat_alarms_total")) > 0
+
+
+def test_an_idle_stream_leaves_memory_and_goes_on_later(tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("offbeat.durable.cache.time", clock)
+    with replica(str(tmp_path), idle_seconds=60) as client:
         scores = send(client, 0, 510)["scores"]
-        wait_until(lambda: 'offbeat_points_total{mode="streams"' in scraped.get("/metrics").text)
-        lines = scraped.get("/metrics").text.splitlines()
-        assert "offbeat_streams 1.0" in lines
-        assert any(line.startswith("offbeat_alarms_total") and float(line.split()[-1]) > 0 for line in lines)
-        assert any(line.startswith("offbeat_request_seconds_bucket") for line in lines)
-        in_memory = (line for _ in range(2) for line in client.get("/metrics").text.splitlines())
-        wait_until(lambda: all(line.endswith(" 0.0") for line in in_memory if line.startswith("offbeat_streams_in")))
+        wait_until(lambda: metric(client, "offbeat_streams_in_memory") == [1])
+        clock.monotonic = lambda: 61
+        wait_until(lambda: metric(client, "offbeat_streams_in_memory") == [0])
         assert_as_the_library(scores + send(client, 510, 600)["scores"])
 
 

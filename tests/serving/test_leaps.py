@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from offbeat.durable.timestamps import iso
 from offbeat.streams.stores import open_store
 from programs import ROOT
 from servers import VALUES, assert_as_the_library, points, replica, send
@@ -76,7 +77,9 @@ def test_a_clock_that_ran_ahead_can_be_put_right(state, wrong):
 @pytest.mark.parametrize(("first", "rest"), [(0, 1e9), (0, None), (9e9, 1e9), (9e9, None)])
 def test_a_first_point_from_another_era_does_not_block(client, first, rest):
     scores(post(client, 0, 1, first))
-    scores(post(client, 1, 3, rest or round(time.time()) - 180))
+    origin = rest or round(time.time()) - 180
+    assert len(scores(post(client, 1, 3, origin))) == 2
+    assert client.get(PATH).json()["last_timestamp"] == iso(origin + 120)
 
 
 def test_a_pause_is_kept_and_a_late_point_does_not_undo_it(state):

@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -17,9 +16,10 @@ from ray.serve.schema import ServeDeploySchema
 
 from offbeat import InputError
 from offbeat.serving.deployments import from_config
+from offbeat.streams.stores import open_store
 from programs import OFFBEAT, ROOT, all_gone, descendants, free_port, redis_server, running, wait_until
 from samples import sines
-from servers import library_scores
+from servers import library_scores, replica
 
 pytestmark = pytest.mark.ray
 
@@ -43,7 +43,8 @@ def answers_to_a_post(client, done):
 
 
 @contextmanager
-def server(state, port):
+def server(state):
+    port = free_port()
     command = [OFFBEAT, "serve", "--port", port, "--state", state, "--downscale-seconds", 2]
     with (
         running(*command, stderr=subprocess.DEVNULL) as process,
@@ -64,35 +65,46 @@ class Sender:
 
     def send(self, client):
         rows = range(len(self.scores), len(self.scores) + CHUNK)
-        for _ in range(200):
-            reply = client.post(self.path, json={"values": self.values[rows].tolist(), "timestamps": list(rows)})
-            if reply.is_success:
-                self.scores += reply.json()["scores"]
-                return
-            assert reply.status_code in (429, 500, 503), reply.text
-            time.sleep(0.2)
-        raise AssertionError("never acknowledged")
+        body = {"values": self.values[rows].tolist(), "timestamps": list(rows)}
+
+        def acknowledged():
+            reply = client.post(self.path, json=body)
+            assert reply.status_code in RETRIED | {200}, reply.text
+            return reply.is_success and reply.json()["scores"]
+
+        self.scores += wait_until(acknowledged, pause=0.2)
 
     def send_until(self, client, stop):
         while not stop.is_set() and len(self.scores) < ROWS - 10 * CHUNK:
             self.send(client)
 
+    def assert_nothing_is_lost_or_doubled(self, client):
+        self.send(client)
+        assert client.get(self.path).json()["points"] == len(self.scores)
+        expected = library_scores(self.values[: len(self.scores)], origin=0, step=1)
+        np.testing.assert_allclose(np.array(self.scores, float), expected, atol=1e-4)
 
-def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restart(tmp_path):
-    senders, port, stop = list(map(Sender, range(CLIENTS))), free_port(), threading.Event()
-    state = tmp_path / "streams.db"
-    with server(state, port) as (process, client), ThreadPoolExecutor(CLIENTS) as pool:
+
+def test_stored_streams_go_on_through_scaling_and_a_killed_replica(tmp_path):
+    senders, stop, state = list(map(Sender, range(CLIENTS))), threading.Event(), str(tmp_path / "streams.db")
+    with replica(state) as earlier:
+        for sender in senders:
+            sender.send(earlier)
+    store = open_store(state)
+    for name in store.all("metrics"):  # or that replica would count as one of Serve's
+        store.put("metrics", name, None)
+    with server(state) as (process, client), ThreadPoolExecutor(CLIENTS) as pool:
 
         def replicas():
             return descendants("ServeReplica:offbeat-online", process.pid)
 
-        def serving_replicas():
+        def replicas_that_scored():
             return client.get("/metrics").text.count('offbeat_points_total{mode="streams"')
 
         assert len(replicas()) == 1
         load = [pool.submit(sender.send_until, client, stop) for sender in senders]
         try:
-            wait_until(lambda: len(replicas()) == 3 and (time.sleep(0.5) or serving_replicas() >= 3))
+            wait_until(lambda: len(replicas()) == 3 and replicas_that_scored() >= 3, pause=0.5)
             replicas()[0].kill()
             reached = len(senders[0].scores)
             wait_until(lambda: len(senders[0].scores) > reached + 5 * CHUNK)
@@ -101,8 +113,16 @@ def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restar
         for future in load:
             future.result()
         turns = itertools.cycle(senders)
-        wait_until(lambda: next(turns).send(client) or time.sleep(0.2) or len(replicas()) == 1)
+        wait_until(lambda: next(turns).send(client) or len(replicas()) == 1, pause=0.25)
+        for sender in senders:
+            sender.assert_nothing_is_lost_or_doubled(client)
 
+
+def test_a_server_that_stops_finishes_its_requests_and_keeps_its_streams(tmp_path):
+    sender, state = Sender(0), str(tmp_path / "streams.db")
+    with server(state) as (process, client), ThreadPoolExecutor(1) as pool:
+        for _ in range(20):
+            sender.send(client)
         family = psutil.Process(process.pid).children(recursive=True)
         (batch,) = descendants("ServeReplica:offbeat-batch", process.pid)
         idle = batch.cpu_times().user
@@ -113,14 +133,8 @@ def test_scores_equal_the_librarys_through_scaling_a_killed_replica_and_a_restar
         assert len(slow.result().json()["scores"]) == 600_000
         assert process.wait(60) == 0
         wait_until(lambda: all_gone(family), 30)
-
-    with server(state, port) as (_, client):
-        for sender in senders:
-            sender.send(client)
-            assert client.get(sender.path).json()["points"] == len(sender.scores)
-    for sender in senders:
-        expected = library_scores(sender.values[: len(sender.scores)], origin=0, step=1)
-        np.testing.assert_allclose(np.array(sender.scores, float), expected, atol=1e-4)
+    with replica(state) as client:
+        sender.assert_nothing_is_lost_or_doubled(client)
 
 
 @pytest.fixture
