@@ -20,7 +20,7 @@ NEVER = 1e6
 WITHOUT = {
     "nothing": {},
     "the alarm head and all that follows": {"alarm_head.enabled": False},
-    "plain deviations": {f"alarm_head.plain_{kind}": NEVER for kind in ("row", "mean", "abrupt")},
+    "plain deviations": {f"alarm_head.plain_{kind}": NEVER for kind in ("row", "mean", "abrupt", "flat")},
     "the shape's support": {"weighing.shape_weight": 0, "weighing.live_shape_weight": 0, "alarm_head.line": -1.5},
     "trust in the calendar": {"weighing.trusted_shape_ratio": 1},
     "routine evidence": {"routine.margin": 0},

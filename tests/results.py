@@ -19,9 +19,7 @@ def scored(series, expected, spans=()):
     origin = float(np.median(expected))
     records["expected"], records["was_negative"] = expected - origin, True
     records["below"], records["above"] = rng.uniform(3, 4, (2, rows))
-    outlook = Outlook(
-        np.broadcast_to(records, (channels, rows)), np.full((channels, 1), origin), np.ones((channels, 1))
-    )
+    outlook = Outlook(np.broadcast_to(records, (channels, rows)), np.full((channels, 1, 2), [origin, 1]))
     scores, events = rng.uniform(0, 0.6, rows), []
     for number, (first, last, score, blamed) in enumerate(spans, 1):
         scores[first : last + 1] = score

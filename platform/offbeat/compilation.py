@@ -2,22 +2,28 @@
 
 import threading
 import zlib
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterable
+from functools import partial, update_wrapper
 from pathlib import Path
-from typing import Any, TypeAlias
+from types import FunctionType
+from typing import Any, TypeAlias, TypeVar
 
 import numba
-from numba.extending import is_jitted
+from numba.extending import is_jitted, register_jitable
 
 Record: TypeAlias = Any
 """One element of a structured array, or an array of them. Compiled code reads and writes fields as attributes."""
+Call: TypeAlias = Callable[[], Any]
+"""Work that is bound to the arrays that it reads and writes, and can be run again when their contents change."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
+    "_nrt": False,  # counting references to arrays would double the time; so callers pass all the room that is needed
 }
 
 
@@ -26,28 +32,49 @@ def compiled(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_OPTIONS)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function that Python calls, always with the same types, and with writable arrays of any strides.
+def allocating(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for a function that makes arrays of its own."""
+    options: dict[str, Any] = _OPTIONS | {"_nrt": True}
+    return numba.njit(function, **options)
+
+
+def shared(function: Function) -> Function:
+    """For a formula that compiled code applies to numbers, and Python to numbers or arrays."""
+    return register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+class Kernel:
+    """A function that Python calls, always with the same types, and with writable arrays of any strides.
 
     It is compiled on its first call, and cached on disk.
     """
-    lock = threading.Lock()
-    dispatchers: list[Any] = []
 
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        with lock:
-            if not dispatchers:
-                dispatchers.append(_compile(function, arguments))
-        return dispatchers[0](*arguments)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function, self._lock = function, threading.Lock()
+        self._dispatcher: Any = None
 
-    return call
+    def __call__(self, *arguments: Any) -> Any:
+        return self.bind(*arguments)()
+
+    def bind(self, *arguments: Any) -> Call:
+        with self._lock:
+            self._dispatcher = self._dispatcher or _compile(self._function, arguments)
+        return partial(self._dispatcher, *arguments)
+
+
+kernel = Kernel
+
+
+def in_turn(calls: Iterable[Call]) -> None:
+    for call in calls:
+        call()
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     # Numba's cache watches only the function's own file, so the name carries a checksum of the others that it uses.
-    helpers = [helper.py_func for helper in function.__globals__.values() if is_jitted(helper)]
-    files = {Path(helper.__code__.co_filename) for helper in helpers}
+    helpers = [helper.py_func if is_jitted(helper) else helper for helper in function.__globals__.values()]
+    files = {Path(helper.__code__.co_filename) for helper in helpers if isinstance(helper, FunctionType)}
     files |= set(Path(function.__code__.co_filename).parent.glob("*.py"))
     function.__qualname__ += f"_{zlib.crc32(b''.join(path.read_bytes() for path in sorted(files))):08x}"
     dispatcher = numba.njit(function, cache=True, **_OPTIONS)

@@ -8,7 +8,7 @@ from offbeat import InputError
 from offbeat.alarms.budget import Budget
 from offbeat.alarms.drift import DriftSettings, lift_along
 from offbeat.alarms.scale import to_alarm_scale
-from offbeat.alarms.spot import SpotSettings, block_maxima, fit_tail, fit_tails
+from offbeat.alarms.spot import SpotSettings, fit_tail
 from offbeat.data.arrays import runs
 
 SPOT = SpotSettings()
@@ -25,8 +25,8 @@ def test_the_level_agrees_with_libspot_in_batch_and_over_a_streams_memory(kind):
     oracle = libspot.Spot(1e-4, level=0.99, max_excess=2000)
     oracle.fit(scores)
     assert fit_tail(scores, SPOT).level(1e-4) == pytest.approx(oracle.anomaly_threshold, rel=0.06)
-    memories = block_maxima(scores)[: 24 * 256].reshape(24, 256)
-    assert np.median(fit_tails(memories, SPOT).level(1e-4)) == pytest.approx(oracle.anomaly_threshold, rel=0.15)
+    levels = [fit_tail(memory, SPOT).level(1e-4) for memory in scores[: 24 * 8192].reshape(24, -1)]
+    assert np.median(levels) == pytest.approx(oracle.anomaly_threshold, rel=0.15)
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1e9])
@@ -58,7 +58,7 @@ def test_the_line_follows_a_lasting_rise_but_not_a_brief_one():
 @given(st.lists(st.floats(-1e6, 1e6), min_size=2), st.booleans())
 def test_the_alarm_scale_is_positive_ordered_and_above_one_only_at_alarms(ratios, alarming):
     ratios = np.sort(ratios)
-    scores = to_alarm_scale(ratios, alarms := (ratios > 1) & alarming)
+    scores = np.vectorize(to_alarm_scale)(ratios, alarms := (ratios > 1) & alarming)
     assert (scores > 0).all()
     assert (np.diff(scores) >= -1e-12).all()
     assert np.array_equal(scores > 1, alarms)

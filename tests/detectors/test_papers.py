@@ -69,13 +69,13 @@ def test_dada_scores_even_a_glitch_by_the_network(dada):
 
 def test_dada_scores_channels_alone_on_a_stream(dada, monkeypatch):
     causal, found = type(dada.causal()), []
-    combine = causal.combine
-    monkeypatch.setattr(causal, "combine", lambda *given: found.append(combine(*given)) or found[-1])
+    bind = causal.bind
+    monkeypatch.setattr(causal, "bind", lambda *given: found.append(bind(*given)) or found[-1])
 
     def variance(values):
         found.clear()
         dada.stream().update(values)
-        return np.concatenate([evidence.ranking_score[0] for evidence in found])[128:] ** 2
+        return np.concatenate([evidence.ranking_score[0] for _, evidence in found])[128:] ** 2
 
     values = awkward()[:, [0, 1, 5, 6, 7]]
     alone = np.mean([variance(channel) for channel in values.T], 0)

@@ -38,12 +38,12 @@ def test_shape_distances_equal_naive_ones(index):
         np.sort(np.linalg.norm(part[:-64] - part[-1], axis=1).reshape(SETTINGS.stretches, -1).min(1))[:2].mean()
         for part in (shapes, scaled)
     ]
-    found = live._by_shape(level, shapes[-1] * np.sqrt(taper), 64, np.empty((3, live.TRACE)), as_record(SETTINGS)[0])
+    found = live._by_shape(level, shapes[-1] * np.sqrt(taper), 64, np.zeros(1, live.ROOM)[0], as_record(SETTINGS)[0])
     np.testing.assert_allclose(found, naive, rtol=1e-4)
 
 
 def test_the_median_and_the_inner_range_equal_those_of_a_sort():
     values = np.random.default_rng(0).integers(9, size=15).astype(float)
     ascending = np.sort(values)
-    assert live._median(values, np.empty(15)) == ascending[7]
+    assert live._median(values) == ascending[7]
     assert live._inner_range(values) == (ascending[2], ascending[-3])

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -156,10 +159,35 @@ def test_a_steady_counter_does_not_alarm_on_rounding(values):
     assert not (replay(offbeat.load(), values) > 1).any()
 
 
-def test_other_weights_give_other_stream_scores():
-    other = offbeat.load()
-    other.reset_network()
-    assert np.nanmax(np.abs(replay(other, sines(400)) - replay(offbeat.load(), sines(400)))) > 0.05
+@pytest.mark.parametrize(("part", "head_weight"), [("stream_network", 0), ("network", 1.5)])
+def test_other_weights_give_other_stream_scores(part, head_weight):
+    detector = offbeat.create("dada", live_fusion={"head_weight": head_weight})
+    before = replay(detector, sines(400))
+    getattr(detector, f"reset_{part}")()
+    assert np.nanmax(np.abs(replay(detector, sines(400)) - before)) > 0.05
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))])
+def test_a_copy_of_a_stream_goes_on_by_itself(duplicate):
+    values, stream = spiked(sines(300, 1), 280)[:, 0], offbeat.load().stream()
+    for value in values[:200]:
+        stream.update(value)
+    for one in (duplicate(stream), stream):
+        scores = [*(one.update(value)[0] for value in values[200:250]), *one.update(values[250:])]
+        np.testing.assert_allclose(scores, replay(offbeat.load(), values)[200:], atol=1e-4)
+
+
+def test_single_rows_give_the_events_and_scores_of_a_replay():
+    rates = np.random.default_rng(0).poisson(20, 700).astype(float)
+    rates[600:610] += 200
+    table = frame(np.column_stack([sines(700, 2), rates.cumsum()]))
+    whole, single, events, scores = offbeat.load().stream(), offbeat.load().stream(), {}, []
+    for timestamp, *row in table[["timestamp", "a", "b", "c"]].itertuples(index=False):
+        scores.append(single.update(row if scores else [row], timestamp))
+        events |= {event["id"]: event for event in single.events}
+    np.testing.assert_allclose(np.concatenate(scores), whole.update(table), atol=1e-4)
+    assert [(event["id"], event["end"]) for event in whole.events] == [(key, one["end"]) for key, one in events.items()]
+    assert events
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e9)])

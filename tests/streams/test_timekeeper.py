@@ -24,11 +24,13 @@ from offbeat.streams.timekeeper import Timekeeper
         17,
         datetime(2026, 3, 1, 10, 15),
         pd.Timestamp("2026-07-01 10:15", tz="Europe/Berlin"),
+        np.datetime64("2026-03-01T10:15"),
     ],
 )
-def test_one_timestamp_reads_as_a_column_of_them_does(stamp):
+@pytest.mark.parametrize("wrap", [lambda stamps: stamps[0], list, np.array, pd.Series])
+def test_one_timestamp_reads_as_a_column_of_them_does(stamp, wrap):
     one, many = Timekeeper(None), Timekeeper(None)
-    for alone, among in zip(one.read(None, stamp, 1), many.read(None, [stamp, stamp], 2), strict=True):
+    for alone, among in zip(one.read(None, wrap([stamp]), 1), many.read(None, [stamp, stamp], 2), strict=True):
         np.testing.assert_array_equal(alone, None if among is None else among[:1])
     assert str(one.moment(Moment(0, 1.7e9))) == str(many.moment(Moment(0, 1.7e9)))
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -37,11 +37,19 @@ class Budget:
             f"or per {', '.join(SPANS)}, as in 1/week."
         )
 
-    def at_steps(self, seconds: Any) -> Any:
+    @property
+    def rates(self) -> tuple[float, float]:
+        """Events per row and per second. One of them is 0."""
+        if isinstance(self.per, int):
+            return self.events / self.per, 0.0
+        return 0.0, self.events / self.per.total_seconds()
+
+    def at_steps(self, seconds: float) -> float:
         """Events per row, where rows are so many seconds apart."""
-        return self.events / self.per if isinstance(self.per, int) else self.events * seconds / self.per.total_seconds()
+        per_row, per_second = self.rates
+        return per_row + per_second * seconds
 
     def per_row(self, step: pd.Timedelta | None) -> float:
         if step is None and not isinstance(self.per, int):
             raise InputError("A budget in time needs timestamps. Give it per 10,000 rows, or name them with --time.")
-        return self.at_steps(None if step is None else step.total_seconds())
+        return self.at_steps(0 if step is None else step.total_seconds())

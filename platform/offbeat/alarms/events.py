@@ -98,31 +98,42 @@ def severity(score: float, settings: TrackerSettings) -> str:
     return "critical" if score >= settings.critical else "major" if score >= settings.major else "minor"
 
 
-def follow_events(
-    states: Record,
-    ticks: Record,
-    values: Floats,
-    outlook: Outlook,
-    scores: Floats,
-    evidence: Floats,
-    rules: Rules,
-    settings: TrackerSettings,
-    is_offline: bool = False,
-) -> tuple[list[list[Event]], Ints]:
-    """Move trackers on by a piece of (streams, channels, rows).
+class EventFollower:
+    """Moves trackers on by a piece of (streams, channels, rows), each time that it is called."""
 
-    Gives each stream's events that changed; and each alarm's event number, negated if the alarm is unwanted so far.
-    """
-    streams, channels, _ = values.shape
-    room = np.count_nonzero(scores > 1) + _sensor_faults(outlook) + streams * tracker.SLOTS + 1
-    found, blames = np.empty(room, tracker.EVENT), np.empty((room, channels), np.float32)
-    owners, found_by = np.zeros(scores.shape, np.int64), np.empty(streams, np.int64)
-    state = (states[name] for name in ("event_count", "event_starts", "events", "blames", "excursions"))
-    rows = ticks, values, outlook.records, outlook.scales, scores, evidence.astype(np.float32, copy=False)
-    constants = rules.record, as_record(settings), is_offline
-    track(*state, *rows, *constants, np.empty(1, tracker.ALARM), owners, found, blames, found_by)
-    events = [_event(record, blame, settings) for record, blame in zip(found[: found_by[-1]], blames, strict=False)]
-    return [events[first:stop] for first, stop in pairwise([0, *found_by.tolist()])], owners
+    def __init__(
+        self,
+        states: Record,
+        ticks: Record,
+        values: Floats,
+        outlook: Outlook,
+        scores: Floats,
+        evidence: Floats,
+        rules: Rules,
+        settings: TrackerSettings,
+        is_offline: bool = False,
+    ) -> None:
+        self.owners = np.empty(scores.shape, np.int64)
+        """Each alarm's event number, negated if the alarm is unwanted so far."""
+        kept = (states[name] for name in ("event_count", "event_starts", "events", "blames", "excursions"))
+        rows = ticks, values, outlook.records, outlook.scales[:, :, 0], scores, evidence
+        constants = rules.record, as_record(settings), is_offline
+        self._given = *kept, *rows, *constants, np.empty(1, tracker.ALARM), self.owners
+        self._settings, self._channels, self._found_by = settings, values.shape[1], np.empty(len(scores), np.int64)
+        self._reserve(len(scores) * (tracker.SLOTS + 1) + 1)
+
+    def __call__(self) -> list[list[Event]]:
+        """Each stream's events that changed."""
+        while (count := self._track()) < 0:
+            self._reserve(-count)
+        if not count:
+            return [[]] * len(self._found_by)
+        events = [_event(self._found[index], self._blames[index], self._settings) for index in range(count)]
+        return [events[first:stop] for first, stop in pairwise([0, *self._found_by.tolist()])]
+
+    def _reserve(self, events: int) -> None:
+        self._found, self._blames = np.empty(events, tracker.EVENT), np.empty((events, self._channels), np.float32)
+        self._track = track.bind(*self._given, self._found, self._blames, self._found_by)
 
 
 def find_events(
@@ -132,38 +143,32 @@ def find_events(
 
     Without timestamps, an event's echoes stay: the expectation is then no better a guide than the windows are.
     """
-    if not ((found.score > 1).any() or _sensor_faults(found.outlook)):
+    if not ((found.score > 1).any() or (found.outlook.records["fault"] >= STUCK).any()):
         return []
     states, outlook = as_states(tracker.initial(series.values.shape[1])), found.outlook
     changes, owners = [], np.empty(len(found.score), np.int64)
     for span, ticks in tick_pieces(clock.copy(), [series], series.values.shape[1]):
         piece = outlook.as_piece(span)
         arrays = series.values[span].T[None].copy(), piece, found.score[None, span], found.by_channel[span].T[None]
-        (events,), owners[span] = follow_events(states, ticks, *arrays, rules, settings, is_offline=True)
-        changes += events
-    events = [event for event in latest_of_each(changes) if event.admitted]
+        follow = EventFollower(states, ticks, *arrays, rules, settings, is_offline=True)
+        changes += follow()[0]
+        owners[span] = follow.owners
+    events = admitted(changes)
     is_wanted = np.zeros(len(owners), bool)
     for event in events:
         span = slice(event.start.row, event.end.row + 1)
         is_wanted[span] |= np.abs(owners[span]) == event.number
     if series.times is None:
         is_wanted = np.isin(np.abs(owners), [event.number for event in events])
-    turn_down(found.score, ~is_wanted)
+    lowered = ~is_wanted & (found.score > 1)
+    found.score[lowered] = below_line(found.score[lowered])
     return events
 
 
-def latest_of_each(changes: Iterable[Event]) -> list[Event]:
-    """In the order of their starts."""
-    return sorted({event.number: event for event in changes}.values(), key=lambda event: event.start.row)
-
-
-def turn_down(scores: Floats, is_unwanted: Any) -> None:
-    lowered = is_unwanted & (scores > 1)
-    scores[lowered] = below_line(scores[lowered])
-
-
-def _sensor_faults(outlook: Outlook) -> int:
-    return int(np.count_nonzero(outlook.records["fault"] >= STUCK))
+def admitted(changes: Iterable[Event]) -> list[Event]:
+    """The latest version of each, if the rules admit it, in the order of their starts."""
+    latest = {event.number: event for event in changes}.values()
+    return sorted((event for event in latest if event.admitted), key=lambda event: event.start.row)
 
 
 def _event(record: Record, blame: Floats, settings: TrackerSettings) -> Event:

@@ -1,15 +1,19 @@
 """Peaks over threshold (SPOT; Siffer et al., KDD 2017): how high a score goes at a given rate of events."""
 
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from scipy.special import boxcox
 
+from offbeat.compilation import Record, allocating, compiled, kernel, shared
 from offbeat.data.arrays import Floats
 from offbeat.evidence.pieces import BLOCK_ROWS
-from offbeat.settings import SettingsGroup, setting
+from offbeat.settings import SettingsGroup, as_record, setting
 
+Parameters: TypeAlias = tuple[float, float, float, float]
+"""The fields of a `Tail`, as compiled code takes them."""
+
+NO_PRIOR = (np.nan,) * 4
 PLOTTING_POSITION = 0.65
 """The usual offset of ranks in probability-weighted moments."""
 
@@ -38,16 +42,32 @@ class SpotSettings(SettingsGroup):
 
 @dataclass(frozen=True)
 class Tail:
-    """A generalised Pareto model of the peaks above `floor`. The fields are numbers, or arrays for many series."""
+    """A generalised Pareto model of the peaks above `floor`."""
 
-    floor: Any
-    shape: Any
-    scale: Any
-    peaks_per_row: Any
+    floor: float
+    shape: float
+    scale: float
+    peaks_per_row: float
 
-    def level(self, events_per_row: Any) -> Any:
-        """The score that peaks exceed at this rate."""
-        return self.floor + self.scale * boxcox(np.maximum(self.peaks_per_row / events_per_row, 1), self.shape)
+    @property
+    def parameters(self) -> Parameters:
+        return float(self.floor), float(self.shape), float(self.scale), float(self.peaks_per_row)
+
+    def level(self, events_per_row: float) -> float:
+        return level_of(self.parameters, events_per_row)
+
+
+@shared
+def level_of(tail: Parameters, events_per_row: float) -> float:
+    """The score that peaks exceed at this rate."""
+    floor, shape, scale, peaks_per_row = tail
+    return floor + scale * _excess_once_in(max(peaks_per_row / events_per_row, 1.0), shape)
+
+
+@shared
+def _excess_once_in(peaks: float, shape: float) -> float:
+    """In scales."""
+    return np.expm1(shape * np.log(peaks)) / shape if shape else np.log(peaks)
 
 
 def block_maxima(scores: Floats) -> Floats:
@@ -57,47 +77,66 @@ def block_maxima(scores: Floats) -> Floats:
 
 def fit_tail(scores: Floats, settings: SpotSettings, prior: Tail | None = None) -> Tail:
     """Model finite scores in row order. Without a prior, scaling the scores scales every level alike."""
-    return Tail(*(float(field[0]) for field in astuple(fit_tails(block_maxima(scores)[None], settings, prior))))
+    maxima = block_maxima(scores).astype(np.float64)
+    return Tail(*_fit_tail(maxima, as_record(settings), prior.parameters if prior else NO_PRIOR))
 
 
-def fit_tails(maxima: Floats, settings: SpotSettings, prior: Tail | None = None) -> Tail:
-    """One tail for each row of block maxima (series, blocks), in which NaN is a block not yet seen.
+@kernel
+def _fit_tail(maxima: Floats, records: Record, prior: Parameters) -> Parameters:
+    return fit_maxima(maxima, records[0], prior)
+
+
+@allocating
+def fit_maxima(maxima: Floats, settings: Record, prior: Parameters) -> Parameters:
+    """The tail of block maxima, in which NaN is a block not yet seen.
 
     The fit is by probability-weighted moments, which need no search, and leans on the prior while peaks are few.
     Peaks that would be alarms are cut down first, so that incidents do not raise the line that should catch them.
     """
-    blocks = np.maximum((~np.isnan(maxima)).sum(1), 1)
-    floor = np.nan_to_num(sorted_share(np.sort(maxima), blocks, settings.floor_quantile))
-    padded = np.pad(np.nan_to_num(maxima, nan=-np.inf), ((0, 0), (1, 1)), constant_values=-np.inf)
-    is_peak = (maxima > padded[:, :-2]) & (maxima >= padded[:, 2:]) & (maxima > floor[:, None])
-    count = is_peak.sum(1)
-    excesses = np.sort(np.where(is_peak, maxima - floor[:, None], np.nan))[:, : max(count.max(), 1)]
-    scale = np.nan_to_num(sorted_share(excesses, count, 0.5)) / settings.median_excess
+    room, blocks, count = np.empty(len(maxima)), 0, 0
+    for maximum in maxima:
+        room[blocks] = maximum
+        blocks += not np.isnan(maximum)
+    floor = _quantile(room[:blocks], settings.floor_quantile)
+    for block, maximum in enumerate(maxima):
+        is_topped = (block > 0 and maxima[block - 1] >= maximum) or (
+            block + 1 < len(maxima) and maxima[block + 1] > maximum
+        )
+        room[count] = maximum - floor
+        count += maximum > floor and not is_topped
+    excesses, scale_peaks = room[:count], settings.scale_prior_peaks
+    scale = _quantile(excesses, 0.5) / settings.median_excess
 
-    # With neither a prior nor peaks, the floor's size is the only unit there is.
-    assumed = (
-        settings.prior_scale_share * np.abs(floor) * settings.scale_prior_peaks / (count + settings.scale_prior_peaks)
-    )
-    prior_scale = prior.scale if prior else np.maximum(scale, assumed)
-    prior_shape = prior.shape if prior else settings.prior_shape
+    _, prior_shape, prior_scale, _ = prior
+    if np.isnan(prior_scale):  # with neither a prior nor peaks, the floor's size is the only unit there is
+        assumed = settings.prior_scale_share * abs(floor) * scale_peaks / (count + scale_peaks)
+        prior_shape, prior_scale = settings.prior_shape, max(scale, assumed)
 
-    def towards(estimate: Floats, prior_value: Any, weight: int) -> Floats:
-        return (estimate * count + prior_value * weight) / (count + weight)
-
-    shape, scale = np.full(len(maxima), prior_shape), towards(scale, prior_scale, settings.scale_prior_peaks)
-    share_above = 1 - (np.arange(excesses.shape[1]) + PLOTTING_POSITION) / count.clip(1)[:, None]
+    shape, scale = prior_shape, _weighted_mean(scale, count, prior_scale, scale_peaks)
     for _ in range(settings.passes):
-        cap = scale * boxcox(np.maximum(settings.cap_factor * count, settings.cap_peaks), shape)
-        kept = np.nan_to_num(np.minimum(excesses, cap[:, None]))
-        mean, weighted = kept.sum(1) / count.clip(1), (kept * share_above).sum(1) / count.clip(1)
-        estimate = 2 - np.divide(mean, mean - 2 * weighted, out=np.full(len(mean), 2.0), where=mean > 2 * weighted)
-        shape = towards(estimate, prior_shape, settings.shape_prior_peaks).clip(settings.shape_low, settings.shape_high)
-        scale = towards(mean * (1 - shape), prior_scale, settings.scale_prior_peaks)
-    return Tail(floor, shape, scale, (count + 1) / (blocks * BLOCK_ROWS))
+        cap = scale * _excess_once_in(max(settings.cap_factor * count, settings.cap_peaks), shape)
+        mean = moment = 0.0
+        for rank in range(count):
+            kept = min(excesses[rank], cap) / count
+            mean, moment = mean + kept, moment + kept * (1 - (rank + PLOTTING_POSITION) / count)
+        estimate = 2 - mean / (mean - 2 * moment) if mean > 2 * moment else 0.0
+        shape = _weighted_mean(estimate, count, prior_shape, settings.shape_prior_peaks)
+        shape = min(max(shape, settings.shape_low), settings.shape_high)
+        scale = _weighted_mean(mean * (1 - shape), count, prior_scale, scale_peaks)
+    return floor, shape, scale, (count + 1) / (max(blocks, 1) * BLOCK_ROWS)
 
 
-def sorted_share(ascending: Floats, counts: Any, share: float) -> Floats:
-    """A quantile of the first `counts` values in each row."""
-    position = share * (np.maximum(counts, 1) - 1)
-    low, high = (ascending[np.arange(len(ascending)), side(position).astype(int)] for side in (np.floor, np.ceil))
+@compiled
+def _weighted_mean(estimate: float, peaks: int, prior: float, prior_peaks: int) -> float:
+    return (estimate * peaks + prior * prior_peaks) / (peaks + prior_peaks)
+
+
+@allocating
+def _quantile(values: Floats, share: float) -> float:
+    """Sorts them in place. It is 0 if there are none."""
+    if not len(values):
+        return 0.0
+    values.sort()
+    position = share * (len(values) - 1)
+    low, high = values[int(position)], values[int(np.ceil(position))]
     return low + (high - low) * (position % 1)

@@ -11,6 +11,7 @@ from offbeat.cluster import capacity
 from offbeat.cluster.datasets import numbers
 from offbeat.data.arrays import Arrays
 from offbeat.detectors.dada.feed import WindowFeed
+from offbeat.detectors.dada.replay_feed import ReplayFeed
 
 WINDOWS_PER_TASK = 32
 """A worker gets one data task for each of these in its batch, so that large GPU batches are fed in time."""
@@ -43,6 +44,10 @@ class StreamedFeed(WindowFeed):
                 yield from ready
                 ready = coming.result()
             yield from ready
+
+
+class StreamedReplayFeed(StreamedFeed, ReplayFeed):
+    """The same, for the stream network."""
 
 
 def _linger() -> None:

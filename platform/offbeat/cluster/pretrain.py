@@ -1,9 +1,9 @@
-"""Pre-train DADA on a corpus: its network on windows, and its alarm head on labelled series."""
+"""Pre-train DADA on a corpus: its two networks on windows, and its alarm head on labelled series."""
 
 from typing import Any, Literal, TypeAlias
 
 from offbeat.cluster.datasets import numbers
-from offbeat.cluster.feed import StreamedFeed
+from offbeat.cluster.feed import StreamedFeed, StreamedReplayFeed
 from offbeat.cluster.train import Workers, train_on_ray
 from offbeat.corpus.shards import Corpus
 from offbeat.detectors.dada.bags import BagFeed, Bags, generated_bags, labelled_bags
@@ -12,7 +12,7 @@ from offbeat.detectors.dada.detector import Dada
 from offbeat.detectors.dada.feed import Segments
 from offbeat.detectors.training import Observer
 
-Part: TypeAlias = Literal["network", "alarm-head"]
+Part: TypeAlias = Literal["network", "stream-network", "alarm-head"]
 
 SERIES_PER_TASK = 200
 SHARDS_PER_TASK = 20
@@ -28,13 +28,18 @@ def pretrain(
 ) -> None:
     """Train these parts from random weights, and calibrate. With no corpus, the generators serve alone."""
     config, kept = detector.config, detector.provenance
+    windows = _credit(corpus, corpus.domains, sum(shard.points for shard in corpus.shards)) if corpus else {}
     if "network" in parts:
         detector.reset_network()
         detector.provenance = {}
         train_on_ray(detector, StreamedFeed(corpus or Segments(), config), workers, runs, observe)
-        points = sum(shard.points for shard in corpus.shards) if corpus else 0
-        head = {name: value for name, value in kept.items() if name == "alarm_head"}
-        kept = detector.provenance | _credit(corpus, corpus.domains if corpus else [], points) | head
+        others = {name: value for name, value in kept.items() if name in ("stream_network", "alarm_head")}
+        kept = detector.provenance | windows | others
+    if "stream-network" in parts:
+        detector.reset_stream_network()
+        detector.provenance = {}
+        train_on_ray(detector, StreamedReplayFeed.of(corpus or Segments(), config), workers, runs, observe)
+        kept = kept | {"stream_network": detector.provenance | windows}
     if "alarm-head" in parts:
         detector.reset_alarm_head()
         detector.provenance = {}

@@ -58,11 +58,15 @@ class Corpus:
     @classmethod
     def open(cls, folder: Location) -> Self:
         if not storage.exists(location := storage.join(folder, MANIFEST)):
-            raise InputError(f"{folder} is not a corpus: it has no {MANIFEST}. Build one with `offbeat corpus`.")
+            raise InputError(
+                f"{storage.shown(folder)} is not a corpus: it has no {MANIFEST}. Build one with `offbeat corpus`."
+            )
         try:
             manifest = Manifest.model_validate_json(storage.read_bytes(location))
         except ValidationError:
-            raise InputError(f"{location} is damaged or from a newer release. Build the corpus again.") from None
+            raise InputError(
+                f"{storage.shown(location)} is damaged or from a newer release. Build the corpus again."
+            ) from None
         return cls(storage.absolute(folder), tuple(manifest.shards), tuple(manifest.labelled))
 
     def save(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from offbeat.compilation import Record, compiled, kernel
+from offbeat.compilation import Call, Record, compiled, kernel
 from offbeat.data.arrays import Floats, Ints
 
 MIN_RISES = 20
@@ -63,24 +63,25 @@ def as_rate(totals: Floats, seconds: Floats, step: float, name: str, is_named: b
     if not is_named and np.count_nonzero(early[1:] < early[:-1]) > 2:  # settles nearly every channel at once
         return None
     records = new_counters([name], [name] if is_named else None)[None]
-    arguments = np.array(totals[None, None]), np.array(seconds[None]), np.full((1, len(totals)), step), None
+    rates, steps = np.array(totals[None, None], np.float64), np.full((1, len(totals)), step)
+    to_rates = bind_rates(records, rates, np.array(seconds[None]), steps, np.array([-1]))
     if not is_named:
-        to_rates(records, *arguments)
+        to_rates()  # not yet a counter, so this only counts its moves
         found = records[0, 0]
         if found["falls"] or found["rises"] < MIN_RISES or found["resets"] > max(2, MAX_RESET_SHARE * found["rows"]):
             return None
         records["is_counter"], records["total"], records["resets"] = True, np.nan, records["resets"] > 1
-    return to_rates(records, *arguments)[0][0, 0]
+    to_rates()
+    return rates[0, 0]
 
 
-def to_rates(records: Record, values: Floats, elapsed: Floats, steps: Floats, seen: Ints | None) -> tuple[Floats, int]:
-    """Values (streams, channels, rows) with counters as their rise per step; `elapsed` and `steps` are in seconds.
+def bind_rates(records: Record, values: Floats, elapsed: Floats, steps: Floats, seen: Ints) -> Call:
+    """In values (streams, channels, rows), replace counters by their rise per step. Times are in seconds.
 
-    Streams give how many rows they have `seen`, and each channel's kind is then revised every 32 rows. Also returned is
-    how many rows come before the first revision; if that is not all of them, the records must be thrown away.
+    Streams give how many rows they have `seen`, and each channel's kind is then revised every 32 rows; -1 keeps it.
+    The call gives the number of rows up to the first revision, or 0. If more follow, the records are spoiled.
     """
-    rates = np.array(values, np.float64)
-    return rates, _follow(records, rates, elapsed, steps, np.full(len(records), -1) if seen is None else seen)
+    return _follow.bind(records, values, elapsed, steps, seen)
 
 
 def _name_hint(name: str) -> int:
@@ -128,7 +129,7 @@ def _looks_like_counter(record: Record) -> bool:
 
 @kernel
 def _follow(records: Record, values: Floats, elapsed: Floats, steps: Floats, seen: Ints) -> int:
-    length = values.shape[2]
+    length, revised_after = values.shape[2], 0
     for stream in range(values.shape[0]):
         for channel in range(values.shape[1]):
             record = records[stream, channel]
@@ -143,6 +144,7 @@ def _follow(records: Record, values: Floats, elapsed: Floats, steps: Floats, see
                     record.total, record.elapsed = total, elapsed[stream, row]
                 is_due = seen[stream] >= 0 and (seen[stream] + row + 1) % REVISED_EVERY == 0 and not record.is_settled
                 if is_due and _looks_like_counter(record) != record.is_counter:
-                    record.is_counter, record.revised, length = not record.is_counter, True, row + 1
+                    record.is_counter, record.revised = not record.is_counter, True
+                    length = revised_after = row + 1
                     break
-    return length
+    return revised_after

@@ -20,7 +20,7 @@ from offbeat.alarms.news import find_news
 from offbeat.alarms.rules import Rules
 from offbeat.alarms.scale import LEAST_LINE
 from offbeat.alarms.spot import Tail
-from offbeat.alarms.weighing import blame, weigh, without_routine
+from offbeat.alarms.weighing import RATIOS, bind_weighing, bind_without_routine
 from offbeat.compilation import Record
 from offbeat.data.arrays import Floats, Ints, Rows
 from offbeat.data.frames import as_series
@@ -104,11 +104,12 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         for series in ordered:
             self.require_rows(series.values, self.min_rows, "score")
             rules.check_step(series.step)
-        wait = start_outlooks(self.forecaster, ordered, self._learned)
+        checker = self.checker
+        wait = start_outlooks(checker.forecaster, ordered, self._learned)
         with torch.inference_mode():
             found = self.evidence([series.values for series in ordered])
         return [
-            self._assess(series, evidence, outlook, clock, rules)
+            self._assess(series, evidence, outlook, clock, checker, rules)
             for series, evidence, (outlook, clock) in zip(ordered, found, wait(), strict=True)
         ]
 
@@ -256,25 +257,30 @@ class Detector(Estimator, Generic[ConfigT, NetworkT]):
         """The level, in the units of `evidence`, that normal data crosses at this rate."""
         return self.require_trained().level(events_per_row)
 
-    def _assess(self, series: Series, evidence: Evidence, outlook: Outlook, clock: Record, rules: Rules) -> Assessment:
+    def _assess(
+        self, series: Series, evidence: Evidence, outlook: Outlook, clock: Record, checker: Checker, rules: Rules
+    ) -> Assessment:
         config, events_per_row, has_head = self.config, rules.budget.per_row(series.step), self.judge() is not None
-        self.checker.follow_series(series, clock, outlook)
+        weighing, records, piece = config.weighing, outlook.records, evidence.as_piece()
+        checker.follow_series(series, clock, outlook)
         if has_head:
-            usual = routine_of_series(series, clock, outlook.records, evidence.by_channel.T, config.routine)
-            evidence = without_routine(evidence, usual.T, config.weighing)
+            usual = routine_of_series(series, clock, records, evidence.by_channel.T, config.routine)
+            bind_without_routine(piece, usual[None], weighing)()
         line = max(self.alarm_line(evidence, events_per_row), LEAST_LINE)
         alarm_score, from_fit = evidence.alarm_score, evidence.from_fit
         if from_fit is not None:
             lift = lift_along(from_fit, self.require_trained().floor, line, self.drift)
             alarm_score = alarm_score - np.minimum(lift, from_fit)
-        ranking, shape = evidence.ranking_score / line, alarm_score / line
-        weighing, records = config.weighing, outlook.records
-        settling_rows = config.baseline.settling_rows
-        is_news = find_news(evidence, shape, records, events_per_row, settling_rows, weighing) if has_head else True
-        scores = weigh(
-            evidence, ranking, shape, records, has_head, events_per_row, weighing.shape_weight, weighing, is_news
+        ratios, scores, shape = np.empty(len(alarm_score), RATIOS), np.empty(len(alarm_score)), alarm_score / line
+        ratios["ranking"], ratios["alarm"], ratios["events_per_row"] = (
+            evidence.ranking_score / line,
+            shape,
+            events_per_row,
         )
-        found = Assessment(scores, blame(evidence, records, weighing), series.values, outlook, [])
+        settling_rows = config.baseline.settling_rows
+        ratios["is_news"] = not has_head or find_news(evidence, shape, records, events_per_row, settling_rows, weighing)
+        bind_weighing(piece, ratios[None], records[None], has_head, weighing.shape_weight, weighing, scores[None])()
+        found = Assessment(scores, evidence.by_channel, series.values, outlook, [])
         return replace(found, events=find_events(series, clock, found, rules, config.tracker))
 
     # Storage.

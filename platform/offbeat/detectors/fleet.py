@@ -1,7 +1,6 @@
 """A model that holds a baseline for each of many series."""
 
 import copy
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,12 +65,6 @@ class FleetModel:
     def detector_for(self, series: str | None) -> Detector:
         """The series' own baseline, or else `zero_shot`."""
         return self[series] if series is not None and series in self else self.zero_shot
-
-    def version_of(self, series: str | None) -> str:
-        """Changes only if `detector_for` would give another detector. It reads nothing."""
-        member = None if series is None else self.manifest.members.get(series)
-        parts = self.manifest.tensors_sha256, member and member.sha256, self.adopt_after
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
     def adopting_after(self, span: str | int | None) -> Self:
         """The same fleet with another `adopt_after`; or as it is, for None."""

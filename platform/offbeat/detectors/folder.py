@@ -45,11 +45,11 @@ def tensor_group(tensors: dict[str, Tensor], group: str) -> dict[str, Tensor]:
 def check_model_destination(folder: Location) -> None:
     """A model may replace a model, but not somebody's other `config.json`."""
     if storage.exists(folder) and not storage.is_folder(folder):
-        raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
+        raise InputError(f"{storage.shown(folder)} is a file, and a model is a folder. Choose another name.")
     if storage.exists(manifest := storage.join(folder, MANIFEST)) and b"tensors_sha256" not in storage.read_bytes(
         manifest
     ):
-        raise InputError(f"{folder} holds a {MANIFEST} that is not a model's. Choose another folder.")
+        raise InputError(f"{storage.shown(folder)} holds a {MANIFEST} that is not a model's. Choose another folder.")
 
 
 def write_folder(folder: Location, manifest: Manifest, tensors: dict[str, Tensor]) -> None:
@@ -72,7 +72,9 @@ def unpack(data: bytes) -> tuple[Manifest, dict[str, Tensor]]:
 
 def read_folder(folder: Location) -> tuple[Manifest, dict[str, Tensor]]:
     if not storage.exists(storage.join(folder, MANIFEST)):
-        raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}. Name a folder that Offbeat saved.")
+        raise InputError(
+            f"{storage.shown(folder)} is not a model folder: it has no {MANIFEST}. Name a folder that Offbeat saved."
+        )
     text = storage.read_bytes(storage.join(folder, MANIFEST))
     data = storage.read_bytes(storage.join(folder, TENSORS))
     try:
@@ -108,4 +110,4 @@ def _parse(text: str | bytes) -> Manifest:
 
 
 def _damaged(folder: Location, cause: str) -> InputError:
-    return InputError(f"The model in {folder} is damaged or truncated ({cause}). Copy or save it again.")
+    return InputError(f"The model in {storage.shown(folder)} is damaged or truncated ({cause}). Copy or save it again.")

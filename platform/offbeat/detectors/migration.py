@@ -22,11 +22,13 @@ def from_version_1(detector: str, settings: dict[str, Any]) -> dict[str, Any]:
 def from_version_2(detector: str, settings: dict[str, Any]) -> dict[str, Any]:
     """What later versions added is switched off, so that the model scores as it did."""
     added: dict[str, dict[str, Any]] = {
-        "weighing": {"untrusted_channel_cost": 0, "certain_power": 0},
+        "weighing": {"untrusted_channel_cost": 0, "certain_power": 0, "warm_up_weight": 1},
         "baseline": {"related_share": 1},
     }
     if detector == "dada":
         added["channel_weights"] = {"command_share": 0}
+        added["alarm_head"] = {"plain_flat": 1e9}
+        added["live_fusion"] = {"stream_weight": 0, "youth_rows": 0}
     if detector == "mad-gan":
         added["inversion"] = {"retry_above": 0}
     return settings | {group: values | settings.get(group, {}) for group, values in added.items()}

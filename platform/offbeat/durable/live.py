@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.alarms.events import Event, latest_of_each
+from offbeat.alarms.events import Event, admitted
 from offbeat.data.arrays import Floats, without_infinities
 from offbeat.durable import snapshots, tables
 from offbeat.durable.slabs import Slot
@@ -97,6 +97,6 @@ def _step(engine: Engine, states: Any, work: list[Work]) -> list[tuple[Live, Sco
     step = engine.step(states, without_infinities(values.swapaxes(1, 2).copy()), seconds, offsets)
     found = tables.build(seconds, step.scores, values, step.values.swapaxes(1, 2), step.outlook.band().swapaxes(2, 3))
     return [
-        (live, Scored(table, changes and [event for event in latest_of_each(changes) if event.admitted]))
+        (live, Scored(table, changes and admitted(changes)))
         for live, table, changes in zip(lives, found, step.events, strict=True)
     ]

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from offbeat.compilation import Record, shared
 from offbeat.data.arrays import Flags, Floats, Ints, interpolate_gaps
 from offbeat.evidence.scaling import (
     ScalingSettings,
@@ -106,7 +107,7 @@ def _choose(scaled: Floats, is_varying: Flags, is_binary: Flags, known: int, con
     binary = scaled[is_varying & is_binary]
     changes = np.count_nonzero((binary[:, 1:] != binary[:, :-1]).any(0)) if len(binary) else 0
     share = changes / scaled.shape[1]
-    commands = are_commands(len(binary), np.count_nonzero(is_continuous), share, config.channel_weights)
+    commands = are_commands(len(binary), int(np.count_nonzero(is_continuous)), share, config.channel_weights)
     columns = np.flatnonzero(is_continuous if commands else is_varying).tolist()
     scaled = scaled[columns] if len(columns) < len(scaled) else scaled
     now = scaled[:, known:]
@@ -128,10 +129,14 @@ def over_channels(curves: Floats, settings: ChannelWeightSettings) -> Floats:
     return blend_max_and_mean(curves, share, -2)
 
 
-def are_commands(binary_count: Any, continuous_count: Any, changing_share: Any, settings: ChannelWeightSettings) -> Any:
+@shared
+def are_commands(binary_count: int, continuous_count: int, changing_share: float, settings: Record) -> bool:
     """Busy 0/1 channels that outnumber the measurements are commands and modes, whose changes are no faults."""
-    are_many = (continuous_count > 0) & (binary_count > continuous_count)
-    return settings.skip_commands & are_many & (changing_share >= settings.command_share)
+    return (
+        bool(settings.skip_commands)
+        and binary_count > continuous_count > 0
+        and changing_share >= settings.command_share
+    )
 
 
 def _take_out_glitches(values: Floats, settings: GlitchSettings) -> Glitches:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.compilation import Record, compiled, kernel
+from offbeat.compilation import Call, Record, compiled, kernel
 from offbeat.data.arrays import Floats
 
 DAY = 86_400.0
@@ -58,10 +58,10 @@ TICK = np.dtype(
 )
 
 
-def new_clock(step: float | None = None) -> Record:
-    """With no `step` in seconds, it is learned from the times."""
+def new_clock() -> Record:
+    """Its step is learned from the times."""
     clock = np.zeros((), CLOCK)
-    clock["seconds"], clock["step"], clock["measured"] = np.nan, step or UNTIMED_STEP, -1 if step else 0
+    clock["seconds"], clock["step"] = np.nan, UNTIMED_STEP
     clock["bucket"] = clock["slot"] = FIRST_BUCKET
     return clock
 
@@ -72,8 +72,12 @@ def advance_clocks(clocks: Record, seconds: Floats, utc_offsets: Floats) -> Reco
     A row whose offset is NaN only stands in for an absent sample, and does not move the clock.
     """
     ticks = np.empty(seconds.shape, TICK)
-    _advance(clocks, seconds, utc_offsets, ticks)
+    bind_clocks(clocks, seconds, utc_offsets, ticks)()
     return ticks
+
+
+def bind_clocks(clocks: Record, seconds: Floats, utc_offsets: Floats, ticks: Record) -> Call:
+    return _advance.bind(clocks, seconds, utc_offsets, ticks)
 
 
 @compiled

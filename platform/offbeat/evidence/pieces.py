@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +29,12 @@ class Piece:
     seen: Ints
     """(streams,): how many rows came before."""
 
+    @classmethod
+    def empty(cls, streams: int, channels: int, length: int, context: int) -> Self:
+        shape = streams, channels, length
+        rows = np.empty((streams, channels, context + length))
+        return cls(rows, np.empty(shape, np.int64), np.empty(shape, bool), np.empty(streams, np.int64))
+
     @property
     def length(self) -> int:
         return self.ages.shape[2]
@@ -39,12 +44,12 @@ class Piece:
         """Where each block stops within the piece."""
         return np.arange(self.length, 0, -BLOCK_ROWS)[::-1]
 
-    @cached_property
+    @property
     def is_within_block(self) -> bool:
         """Whether no block ends in it, as on most single rows."""
         return not self.ends_block.any()
 
-    @cached_property
+    @property
     def ends_block(self) -> Flags:
         """(streams,): whether its last row is the last of a block."""
         return (self.seen + self.length) % BLOCK_ROWS == 0

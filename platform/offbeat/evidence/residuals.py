@@ -172,6 +172,8 @@ def _describe(history: Record, tick: Record, row: Record, residuals: Floats, flo
     )
     for index in range(CONTEXT):
         out[RESIDUALS * SCALES + index] = context[index]
+    for index in range(FEATURES):
+        out[index] = 0 if np.isnan(out[index]) else clip(out[index], LARGEST)
 
 
 @compiled
@@ -187,19 +189,19 @@ def _bridge_gap(history: Record, tick: Record, row: Record) -> None:
 @compiled
 def _find_residuals(history: Record, row: Record, settings: Record, residuals: Floats) -> None:
     value, deviation, means = row.value, row.seasonal_deviation, history.means
-    step, forecast = value - history.past[0], 0.0
+    change, forecast = value - history.past[0], 0.0
     for lag in range(ORDER):
         forecast += history.weights[lag] * (history.past[lag] - history.middle)
     means[1] += (clip(deviation, LARGEST) - means[0] - means[1]) / settings.short_mean_rows
     means[2] += (clip(deviation, settings.mean_limit) - means[2]) / settings.mean_rows
     means[3] += (clip(deviation, settings.long_mean_limit) - means[3]) / settings.long_mean_rows
-    history.volatility[0] += (abs(step) - history.volatility[0]) / settings.mean_rows
-    residuals[STEP], residuals[FAST], residuals[SLOW] = step, value - history.fast, value - history.slow
+    history.volatility[0] += (abs(change) - history.volatility[0]) / settings.mean_rows
+    residuals[STEP], residuals[FAST], residuals[SLOW] = change, value - history.fast, value - history.slow
     residuals[AUTOREGRESSION] = value - history.middle - forecast
     residuals[SEASONAL], residuals[LOCAL] = deviation, row.local_deviation
     residuals[SHORT_MEAN], residuals[MEAN], residuals[LONG_MEAN] = means[1], means[2], means[3]
     residuals[VOLATILITY] = history.volatility[0] - history.volatility[1]
-    if step:
+    if change:
         history.longest_flat, history.flat = max(history.longest_flat * (1 - 1 / settings.flat_rows), history.flat), 0.0
     else:
         history.flat += 1
@@ -248,12 +250,12 @@ def _learn_forecasts(history: Record, row: Record, residuals: Floats, floor: flo
     history.middle += clip(row.value - history.middle, reach) / min(rows, settings.middle_rows)
     history.slow += clip(residuals[SLOW], reach) / min(rows, settings.slow_rows)
     history.means[0] += clip(row.seasonal_deviation - history.means[0], settings.winsor) / settings.middle_rows
-    step = min(abs(residuals[STEP]), settings.notable * reach)
-    history.volatility[1] += (step - history.volatility[1]) / min(rows, settings.slow_rows / 2)
+    change = min(abs(residuals[STEP]), settings.notable * reach)
+    history.volatility[1] += (change - history.volatility[1]) / min(rows, settings.slow_rows / 2)
 
 
 @compiled
-def _step(history: Record, tick: Record, row: Record, settings: Record, room: Record, out: Floats) -> bool:
+def step(history: Record, tick: Record, row: Record, settings: Record, room: Record, out: Floats) -> bool:
     """Learn from a row, and say whether it is notable. If so, `out` describes it."""
     if not history.rows:
         _start(history, row.value)
@@ -284,7 +286,7 @@ def _describe_all(
             history = histories[stream, channel]
             for index in range(details.shape[2]):
                 row, tick = details[stream, channel, index], ticks[stream, index]
-                if not np.isnan(row.value) and _step(history, tick, row, settings[0], rooms[0], features[count]):
+                if not np.isnan(row.value) and step(history, tick, row, settings[0], rooms[0], features[count]):
                     places[count] = place
                     count += 1
                 place += 1
@@ -295,16 +297,7 @@ def describe(histories: Record, ticks: Record, details: Record, settings: Residu
     """Learn from `details` (streams, channels, rows), and give the notable rows' features and their flat places."""
     features, places = np.empty((details.size, FEATURES), np.float32), np.empty(details.size, np.int64)
     count = _describe_all(histories, ticks, details, as_record(settings), features, places, np.zeros(1, ROOM))
-    return np.nan_to_num(features[:count]).clip(-LARGEST, LARGEST), places[:count]
-
-
-def size(features: Floats, kind: int) -> Floats:
-    """A seasonal residual's size in spreads."""
-    return features[:, kind * SCALES + 2]
-
-
-def over_third_record(features: Floats, kind: int) -> Floats:
-    return features[:, kind * SCALES + 5] / 4
+    return features[:count], places[:count]
 
 
 def unusualness(features: Floats) -> Floats:
@@ -313,6 +306,18 @@ def unusualness(features: Floats) -> Floats:
     return sizes.mean((1, 2)) + (sizes[:, :, 3:6].max((1, 2)) + np.arcsinh(features[:, FLATNESS])) / 2
 
 
-def over_recent(features: Floats, kind: int) -> Floats:
+@compiled
+def size(features: Floats, kind: int) -> float:
+    """Of one row's features: a seasonal residual's size in spreads."""
+    return features[kind * SCALES + 2]
+
+
+@compiled
+def over_third_record(features: Floats, kind: int) -> float:
+    return features[kind * SCALES + 5] / 4
+
+
+@compiled
+def over_recent(features: Floats, kind: int) -> float:
     """A residual's size over its recent mean size."""
-    return features[:, kind * SCALES]
+    return features[kind * SCALES]

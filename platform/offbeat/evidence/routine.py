@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.compilation import Record, compiled, kernel
+from offbeat.compilation import Call, Record, compiled, kernel
 from offbeat.data.arrays import Floats
 from offbeat.data.series import Series
 from offbeat.evidence.expectation import calendar, cycle
@@ -36,29 +36,31 @@ class RoutineSettings(SettingsGroup):
     least_period: int = setting(16, 1, ROWS, "In a shorter cycle, a lasting incident would pass for a repeat.")
 
 
-def routine_evidence(
-    states: Record, ticks: Record, outlooks: Record, evidence: Floats, settings: RoutineSettings
-) -> Floats:
-    """Learn from `evidence` (streams, channels, rows), and say how much of it most days or cycles have here too."""
-    usual = np.zeros(evidence.shape, np.float32)
-    _follow(states, ticks, outlooks, evidence.astype(np.float32), as_record(settings), np.empty((2, 16)), usual)
-    return usual
+def bind_routine(
+    states: Record, ticks: Record, outlooks: Record, evidence: Floats, settings: RoutineSettings, usual: Floats
+) -> Call:
+    """Learn from float32 `evidence` (streams, channels, rows). `usual` takes what most days or cycles have here too."""
+    return _follow.bind(states, ticks, outlooks, evidence, as_record(settings), np.empty((2, 16)), usual)
 
 
 def routine_of_series(
     series: Series, clock: Record, outlooks: Record, evidence: Floats, settings: RoutineSettings
 ) -> Floats:
-    """As `routine_evidence`, for a whole series (channels, rows). Its first weeks refer to those after them."""
+    """As `bind_routine`, for a whole series (channels, rows). Its first weeks refer to those after them."""
     usual, channels = np.zeros(evidence.shape, np.float32), len(evidence)
-    if evidence.max() >= settings.least_evidence:
-        states = np.zeros((1, channels), ROUTINE)
-        for span, ticks in reversed(
-            list(tick_pieces(clock.copy(), [series], channels, lead_rows(series, clock["step"].item())))
-        ):
-            records, sizes = (part[None, :, span][..., ::-1] for part in (outlooks, evidence))
-            routine_evidence(states, ticks[:, ::-1], records, sizes, settings)
-        for span, ticks in tick_pieces(clock.copy(), [series], channels):
-            usual[:, span] = routine_evidence(states, ticks, outlooks[None, :, span], evidence[None, :, span], settings)
+    if evidence.max() < settings.least_evidence:
+        return usual
+    states = np.zeros((1, channels), ROUTINE)
+
+    def follow(span: slice, ticks: Record, direction: int) -> None:
+        records, sizes, found = (part[None, :, span][..., ::direction] for part in (outlooks, evidence, usual))
+        bind_routine(states, ticks[:, ::direction], records, sizes, settings, found)()
+
+    lead = lead_rows(series, clock["step"].item())
+    for span, ticks in reversed(list(tick_pieces(clock.copy(), [series], channels, lead))):
+        follow(span, ticks, -1)
+    for span, ticks in tick_pieces(clock.copy(), [series], channels):
+        follow(span, ticks, 1)
     return usual
 
 
@@ -103,6 +105,7 @@ def _follow(
                     outlooks[stream, channel, index],
                     evidence[stream, channel, index],
                 )
+                out[stream, channel, index] = 0
                 if np.isnan(outlook.deviation):
                     continue
                 if tick.grid != state.grid:

@@ -1,7 +1,10 @@
 """Bring channels to a common size, whatever their units and however wild a few values are."""
 
+from typing import Any
+
 import numpy as np
 
+from offbeat.compilation import shared
 from offbeat.data.arrays import Floats
 from offbeat.data.gaps import disguise_gaps
 from offbeat.settings import SettingsGroup, setting, switch
@@ -68,20 +71,27 @@ def robust_scale(channels: Floats, centre: Floats, size: Floats, settings: Scali
     return scaled
 
 
-def compress(evidence: Floats, knee: float) -> Floats:
+@shared
+def compress(evidence: Any, knee: float) -> Any:
     """Unchanged near 0, and logarithmic beyond `knee`."""
     return knee * np.arcsinh(evidence / knee)
 
 
-def ramp(values: Floats, start: float, end: float) -> Floats:
+@shared
+def ramp(values: Any, start: float, end: float) -> Any:
     """0 at `start` and 1 at `end`, straight between and level beyond."""
-    return ((values - start) / (end - start)).clip(0, 1)
+    return np.minimum(np.maximum((values - start) / (end - start), 0.0), 1.0)
+
+
+@shared
+def blend(highest: Any, mean: Any, max_share: float) -> Any:
+    return max_share * highest + (1 - max_share) * mean
 
 
 def blend_max_and_mean(curves: Floats, max_share: float, axis: int) -> Floats:
     """Reduce an axis to a weighted sum of its maximum and its mean."""
     highest = np.maximum.reduce(curves, axis)
-    return max_share * highest + (1 - max_share) * (highest if curves.shape[axis] == 1 else curves.mean(axis))
+    return blend(highest, highest if curves.shape[axis] == 1 else curves.mean(axis), max_share)
 
 
 def _skew_of_noise(channels: Floats, settings: SkewSettings) -> tuple[Floats, Floats, Floats]:

@@ -21,7 +21,7 @@ FINETUNING: dict[str, Any] = {"steps": 300, "rounds": 4, "learning_rate": 3e-4, 
 
 
 def for_pretraining(model: Location | None, keeps_network: bool, preset: str = "default", **settings: Any) -> Dada:
-    """A DADA with the alarm head of `model`, by default the shipped one, and perhaps its network and settings too."""
+    """A DADA with the smaller parts of `model`, by default the shipped one, and perhaps its network and settings."""
     if not isinstance(base := load(model), Dada):
         raise InputError(f"Only DADA is pre-trained, and this model is {base.name}. Use `offbeat fit`.")
     if keeps_network and preset != "default":
@@ -32,7 +32,8 @@ def for_pretraining(model: Location | None, keeps_network: bool, preset: str = "
         if changed := sorted(name for name in DadaConfig.architecture if name in settings):
             raise InputError(f"{changed[0]} shapes the network, which is kept. Leave it out.")
         detector.network.load_state_dict(base.network.state_dict())
-    detector.alarm_head, detector.provenance = base.alarm_head, base.provenance
+    detector.alarm_head, detector.stream_network = base.alarm_head, base.stream_network
+    detector.provenance = base.provenance
     return detector
 
 
@@ -58,7 +59,8 @@ def for_finetuning(base: Detector, **settings: Any) -> Dada:
     if config.pool != base.config.pool:  # another pool learns its job from the rest of the network
         weights |= detector.network.bottlenecks.state_dict(prefix="bottlenecks.")
     detector.network.load_state_dict(weights)
-    detector.calibration, detector.alarm_head = base.calibration, base.alarm_head
+    detector.alarm_head, detector.stream_network = base.alarm_head, base.stream_network
+    detector.calibration = base.calibration
     detector.provenance = {"finetuned_from": base.export()[0].tensors_sha256}
     return detector
 

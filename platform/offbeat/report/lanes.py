@@ -76,11 +76,8 @@ class Lanes:
         columns = {"seen": round_seen(values[rows], np.ptp(values[rows]) or np.nan if len(rows) else np.nan)}
         if (outlook := self.scored.outlook) is not None:
             records = outlook.records[channel, rows]
-            origin, unit = (
-                np.broadcast_to(part[channel], len(values))[rows] for part in (outlook.origin, outlook.unit)
-            )
-            band = Outlook(records, origin, unit).band()
-            columns = band_columns(values[rows], band, np.abs(unit) * 1e-3)
+            shown = Outlook(records, np.broadcast_to(outlook.scales[channel], (len(values), 2))[rows])
+            columns = band_columns(values[rows], shown.band(), np.abs(shown.unit) * 1e-3)
         return with_breaks(title, self.x[rows], columns, breaks, is_thinned)
 
     def score(self, most: int, span: slice = slice(None)) -> Lane:

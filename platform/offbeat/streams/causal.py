@@ -1,12 +1,12 @@
 """What streams ask of a detector."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from offbeat.alarms.drift import DriftSettings
 from offbeat.alarms.spot import Tail
 from offbeat.alarms.tracker.settings import TrackerSettings
 from offbeat.alarms.weighing import WeighingSettings
+from offbeat.compilation import Call
 from offbeat.data.series import Series
 from offbeat.evidence.baseline.checker import Checker
 from offbeat.evidence.expectation.forecaster import Forecaster
@@ -22,6 +22,12 @@ class StreamConfig(ThresholdConfig, Protocol):
     routine: RoutineSettings
     weighing: WeighingSettings
     tracker: TrackerSettings
+
+
+class LiveEvidence(NamedTuple):
+    calls: list[Call]
+    evidence: Evidence
+    """What the calls fill, with a first axis of streams. Scores are NaN while warming up."""
 
 
 class Causal(Protocol):
@@ -42,14 +48,8 @@ class Causal(Protocol):
     def prior(self, channels: int) -> Tail:
         """The tail of its evidence on normal data."""
 
-    def jobs(self, states: States, piece: Piece) -> Sequence[Callable[[], Any]]:
-        """The work of learning from a piece, in parts that may run at once."""
-
-    def combine(self, states: States, piece: Piece, parts: Sequence[Any]) -> Evidence:
-        """The piece's evidence from what its jobs gave, with a first axis of streams; NaN while warming up.
-
-        The result must not depend on how the rows are cut into pieces.
-        """
+    def bind(self, states: States, piece: Piece) -> LiveEvidence:
+        """The work of judging a piece and learning from it. How the rows are cut into pieces must not matter."""
 
     def migrate(self, states: States, stored: Fields) -> bool:
         """Fill a new stream's state from fields that an earlier release stored, and say whether it knew them."""

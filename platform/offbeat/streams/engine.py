@@ -1,7 +1,7 @@
 """Advance many streams of one model in vectorised steps."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -9,19 +9,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.alarms.events import Assessment, Event, follow_events, latest_of_each, turn_down
+from offbeat.alarms.events import Assessment, Event, EventFollower, admitted
 from offbeat.alarms.rules import Rules
 from offbeat.alarms.tracker import state as tracker
-from offbeat.alarms.weighing import blame, weigh, without_routine
-from offbeat.compilation import Record
+from offbeat.alarms.weighing import RATIOS, bind_weighing, bind_without_routine
+from offbeat.compilation import Call, Record, in_turn
 from offbeat.data.arrays import Floats, without_infinities
-from offbeat.data.counters import new_counters, to_rates
-from offbeat.evidence.clock import advance_clocks
+from offbeat.data.counters import bind_rates, new_counters
+from offbeat.evidence.clock import TICK, advance_clocks, bind_clocks
 from offbeat.evidence.expectation.forecaster import detach
 from offbeat.evidence.expectation.offline import learn_history
 from offbeat.evidence.expectation.records import OUTLOOK, Outlook
-from offbeat.evidence.pieces import BLOCK_ROWS, States, as_states
-from offbeat.evidence.routine import ROUTINE, routine_evidence
+from offbeat.evidence.pieces import BLOCK_ROWS, Piece, States, as_states
+from offbeat.evidence.routine import ROUTINE, bind_routine
 from offbeat.hardware import run_on_cores
 from offbeat.streams import repair, snapshots
 from offbeat.streams.causal import Streamable
@@ -72,7 +72,7 @@ class _Cursor:
         self.seen = int(self.arrival.state[:8].view(np.int64)[0])  # `seen` is the first field
         self.scores, self.by_channel = np.empty(rows), np.empty((rows, channels), np.float32)
         self.values = np.empty((rows, channels))
-        self.outlook = Outlook(np.empty((channels, rows), OUTLOOK), *np.empty((2, channels, rows)))
+        self.outlook = Outlook(np.empty((channels, rows), OUTLOOK), np.empty((channels, rows, 2)))
 
     def next_length(self) -> int:
         """Up to the end of a block, or from there many whole ones."""
@@ -85,13 +85,12 @@ class _Cursor:
         span, outlook = slice(self.done, self.done + step.scores.shape[1]), step.outlook
         self.scores[span], self.by_channel[span] = step.scores[index], step.by_channel[index]
         self.values[span], self.outlook.records[:, span] = step.values[index].T, outlook.records[index]
-        self.outlook.origin[:, span], self.outlook.unit[:, span] = outlook.origin[index], outlook.unit[index]
+        self.outlook.scales[:, span] = outlook.scales[index]
         self.changes += step.events[index]
         self.done = span.stop
 
     def result(self) -> Assessment:
-        events = [event for event in latest_of_each(self.changes) if event.admitted] if self.changes else []
-        return Assessment(self.scores, self.by_channel, self.values, self.outlook, events)
+        return Assessment(self.scores, self.by_channel, self.values, self.outlook, admitted(self.changes))
 
 
 def advance(arrivals: Sequence[Arrival]) -> list[Assessment]:
@@ -164,39 +163,16 @@ class Engine:
 
     def step(self, states: States, values: Floats, seconds: Floats, utc_offsets: Floats) -> Step:
         """Move streams on by values (streams, channels, rows), or only up to where a channel's kind is revised."""
-        clocks, counters, config = states["clock"].copy(), states["counters"].copy(), self.causal.config
-        ticks = advance_clocks(clocks, seconds, utc_offsets)
-        rates, length = to_rates(counters, values, ticks["elapsed"], ticks["step"], states["seen"])
-        if length < values.shape[2]:
-            return self.step(states, values[..., :length], seconds[:, :length], utc_offsets[:, :length])
-        states["clock"], states["counters"] = clocks, counters
-
-        piece = repair.take_in(states, rates, seconds)
-        jobs: list[Callable[[], Any]] = [
-            *self.causal.jobs(states, piece),
-            partial(self.forecaster.follow, states, ticks, rates),
-        ]
-        *parts, outlook = run_on_cores(jobs) if length > BLOCK_ROWS else [job() for job in jobs]
-        evidence, has_head = self.causal.combine(states, piece, parts), self.forecaster.judge is not None
-        self.checker.follow(states, ticks, rates, outlook)
-        if has_head:
-            usual = routine_evidence(
-                states["routine"], ticks, outlook.records, evidence.by_channel.swapaxes(1, 2), config.routine
-            )
-            evidence = without_routine(evidence, usual.swapaxes(1, 2), config.weighing)
-        events_per_row = self.rules.budget.at_steps(ticks["step"])
-        ranking, shape = self.threshold.advance(states, piece, evidence, events_per_row)
-        weighing, records = config.weighing, outlook.records
-        scores = weigh(
-            evidence, ranking, shape, records, has_head, events_per_row, weighing.live_shape_weight, weighing
+        length = values.shape[2]
+        if length > BLOCK_ROWS:  # a trial on copies finds the first revision
+            ticks = advance_clocks(states["clock"].copy(), seconds, utc_offsets)
+            given = states["counters"].copy(), values.copy(), ticks["elapsed"], ticks["step"], states["seen"]
+            length = bind_rates(*given)() or length
+        stepper = Stepper(self, states, length)
+        stepper.values[:], stepper.seconds[:], stepper.utc_offsets[:] = (
+            part[..., :length] for part in (values, seconds, utc_offsets)
         )
-        by_channel = blame(evidence, records, weighing)
-        arrays = ticks, rates, outlook, scores, by_channel.swapaxes(1, 2)
-        events, owners = follow_events(states, *arrays, self.rules, config.tracker)
-        turn_down(scores, owners <= 0)
-        if counters["revised"].any():
-            self._restart(states, counters["revised"])
-        return Step(scores, by_channel, rates, outlook, events)
+        return stepper()
 
     def dump(self, state: State) -> bytes:
         return snapshots.dump(state.view(self.dtype))
@@ -234,7 +210,7 @@ class Engine:
             states[name] = value
         return states
 
-    def _restart(self, states: States, is_revised: Any) -> None:
+    def restart(self, states: States, is_revised: Any) -> None:
         """What a channel learned of totals says nothing of rates, nor the other way round."""
         streams, channels = np.nonzero(is_revised)
         for name in self._of_channels:
@@ -243,3 +219,54 @@ class Engine:
             states[name][streams] = self._blank[name]
         events = states["events"]
         events["adopted"] |= np.take_along_axis(is_revised, events["channel"], 1) & events["ongoing"]
+
+
+class Stepper:
+    """The path of a piece from values to events, bound to some streams and a number of rows.
+
+    Fill `values`, `seconds` and `utc_offsets`, and call it. Binding takes far longer than scoring one row does, so it
+    can be filled and called again, which overwrites the last `Step`.
+    """
+
+    def __init__(self, engine: Engine, states: States, length: int) -> None:
+        config, shape, has_head = (
+            engine.causal.config,
+            (len(states), engine.channels, length),
+            bool(engine.forecaster.judge),
+        )
+        values = self.values = np.empty(shape)
+        self.seconds, self.utc_offsets, scores = np.empty((3, len(states), length))
+        ticks, ratios = np.empty(scores.shape, TICK), np.empty(scores.shape, RATIOS)
+        piece, outlook = Piece.empty(*shape, engine.causal.context), Outlook.empty(shape)
+
+        self._advance_clocks = bind_clocks(states["clock"], self.seconds, self.utc_offsets, ticks)
+        self._make_rates = bind_rates(states["counters"], values, ticks["elapsed"], ticks["step"], states["seen"])
+        own, evidence = engine.causal.bind(states, piece)
+        own = [repair.bind_repair(states, values, self.seconds, piece), *own]
+        expectation = [
+            *engine.forecaster.bind(states, ticks, values, outlook),
+            *engine.checker.bind(states, ticks, values, outlook),
+        ]
+        calls: list[Call] = [*own, *expectation]
+        if length > BLOCK_ROWS:
+            calls = [partial(run_on_cores, [partial(in_turn, own), partial(in_turn, expectation)])]
+
+        sizes, records, weighing = evidence.by_channel.swapaxes(1, 2), outlook.records, config.weighing
+        if has_head:
+            usual = np.empty(shape, np.float32)
+            calls.append(bind_routine(states["routine"], ticks, records, sizes, config.routine, usual))
+            calls.append(bind_without_routine(evidence, usual, weighing))
+        calls.append(engine.threshold.bind(states, piece.seen, ticks, evidence, ratios))
+        calls.append(bind_weighing(evidence, ratios, records, has_head, weighing.live_shape_weight, weighing, scores))
+        self._calls, self._found = calls, (scores, evidence.by_channel, values, outlook)
+        self._follow_events = EventFollower(states, ticks, values, outlook, scores, sizes, engine.rules, config.tracker)
+        self._restart = partial(engine.restart, states, states["counters"]["revised"])
+
+    def __call__(self) -> Step:
+        self._advance_clocks()
+        is_revised = self._make_rates()
+        in_turn(self._calls)
+        events = self._follow_events()
+        if is_revised:
+            self._restart()
+        return Step(*self._found, events)

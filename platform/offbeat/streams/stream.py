@@ -1,12 +1,13 @@
 """One stream, as the library offers it."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from offbeat.alarms.events import Assessment
+from offbeat.alarms.events import Assessment, Event, admitted
 from offbeat.alarms.rules import Rules
 from offbeat.compilation import Record
 from offbeat.data.arrays import Floats, Rows, as_matrix, as_pandas
@@ -14,10 +15,12 @@ from offbeat.data.counters import new_counters
 from offbeat.data.options import ReadOptions
 from offbeat.data.series import name_some
 from offbeat.errors import InputError
-from offbeat.evidence.expectation.records import OUTLOOK, Outlook
+from offbeat.evidence.expectation.records import Outlook
 from offbeat.streams.causal import Streamable
-from offbeat.streams.engine import Arrival, Engine, advance
-from offbeat.streams.timekeeper import Timekeeper
+from offbeat.streams.engine import Arrival, Engine, Stepper, advance
+from offbeat.streams.timekeeper import Readings, Timekeeper
+
+_NO_TIME = np.full(1, np.nan)
 
 
 def counters_for(
@@ -40,8 +43,12 @@ class Stream:
         self._engine: Engine | None = None
         self._names: tuple[str, ...] | None = None
         self._times = Timekeeper(reading.timezone)
-        self.events: list[dict[str, Any]] = []
+        self._changed: list[Event] = []
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
         """The events that began, changed or ended in the last update."""
+        return [event.record(None, self._channels, self._times.moment) for event in self._changed]
 
     def update(self, rows: Rows, timestamps: Any = None) -> Floats:
         """One score per row; NaN only while warming up. Rows that are refused leave the stream as it was.
@@ -49,18 +56,47 @@ class Stream:
         Once the stream has several channels, a flat list of that many values is one row.
         Timestamps (ISO 8601, datetimes or epoch numbers) must not go back. By default they are a DataFrame's own.
         """
-        return self.assess(rows, timestamps).score
+        values, readings = self._read(rows, timestamps)
+        if len(values) != 1:
+            return self._assess(values, readings).score
+        stepper = self._one_row
+        stepper.values[0, :, 0] = values[0]
+        seconds, utc_offsets = readings or (_NO_TIME, None)
+        stepper.seconds[0, 0], stepper.utc_offsets[0, 0] = seconds[0], 0 if utc_offsets is None else utc_offsets[0]
+        step = stepper()
+        self._changed = step.events[0] and admitted(step.events[0])
+        return step.scores[0].copy()
 
     def assess(self, rows: Rows, timestamps: Any = None) -> Assessment:
         """As `update`, with each channel's evidence and expectation in the model's order."""
-        rows = as_pandas(rows)
-        values, names = as_matrix(np.atleast_1d(rows) if np.ndim(rows) == 0 else rows)
+        return self._assess(*self._read(rows, timestamps))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy binds its own state."""
+        return {name: value for name, value in vars(self).items() if name != "_one_row"}
+
+    @cached_property
+    def _one_row(self) -> Stepper:
+        assert self._engine is not None
+        return Stepper(self._engine, self._state.view(self._engine.dtype), 1)
+
+    def _assess(self, values: Floats, readings: Readings | None) -> Assessment:
+        if self._engine is None or not len(values):
+            self._changed = []
+            return Assessment(np.empty(0), values, values, Outlook.empty(values.T.shape), [])
+        (found,) = advance([Arrival(self._engine, self._state, values, *(readings or ()))])
+        self._changed = found.events
+        return found
+
+    def _read(self, rows: Rows, timestamps: Any) -> tuple[Floats, Readings | None]:
+        """Values (rows, channels) in the model's order, and their times. The first rows begin the stream."""
+        rows = [rows] if isinstance(rows, float | int) else as_pandas(rows)
+        values, names = as_matrix(np.atleast_1d(rows) if getattr(rows, "ndim", 1) == 0 else rows)
         channels = self._engine.channels if self._engine else self._detector.channel_count
-        if np.ndim(rows) == 1 and len(values) in (0, channels):
+        if values.shape[1] == 1 and channels != 1 and len(values) in (0, channels) and np.ndim(rows) == 1:
             values = values.reshape(-1, channels or 1)
         if not len(values):
-            self.events, empty = [], np.empty(values.T.shape)
-            return Assessment(np.empty(0), empty.T, empty.T, Outlook(np.empty(empty.shape, OUTLOOK), empty, empty), [])
+            return values, None
         if self._names and names and set(names) == set(self._names):
             values, names = values[:, [names.index(name) for name in self._names]], self._names
         values = values[:, self._detector.column_order(values.shape[1], names)]
@@ -69,10 +105,7 @@ class Stream:
         readings = self._times.read(rows, timestamps, len(values))
         if self._engine is None:
             self._begin(values.shape[1], names, is_timed=readings is not None)
-        assert self._engine is not None
-        (found,) = advance([Arrival(self._engine, self._state, values, *(readings or ()))])
-        self.events = [event.record(None, self._channels, self._times.moment) for event in found.events]
-        return found
+        return values, readings
 
     def _begin(self, count: int, names: tuple[str, ...] | None, is_timed: bool) -> None:
         self._rules.check_step(pd.Timedelta(1, "s") if is_timed else None)

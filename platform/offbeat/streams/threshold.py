@@ -1,21 +1,20 @@
 """A stream's alarm line, which follows its own peaks and rises with a lasting rise of its scores."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d
 
 from offbeat.alarms.budget import Budget
 from offbeat.alarms.drift import DriftSettings, lift
 from offbeat.alarms.scale import LEAST_LINE
-from offbeat.alarms.spot import SpotSettings, Tail, fit_tails
-from offbeat.data.arrays import Floats
+from offbeat.alarms.spot import Parameters, SpotSettings, Tail, fit_maxima, level_of
+from offbeat.compilation import Call, Record, compiled, kernel, shared
+from offbeat.data.arrays import Floats, Ints
 from offbeat.evidence.clock import UNTIMED_STEP
-from offbeat.evidence.pieces import Fields, Piece, States
+from offbeat.evidence.pieces import BLOCK_ROWS, Fields, States
 from offbeat.evidence.scores import Evidence
-from offbeat.settings import SettingsGroup, setting
+from offbeat.settings import SettingsGroup, as_record, setting
 
 REMEMBERED_BLOCKS = 256
 
@@ -45,44 +44,77 @@ class Threshold:
     config: ThresholdConfig
     drift: DriftSettings
 
-    def calibrated(self, events_per_row: Any) -> Any:
-        return np.maximum(self.prior.level(events_per_row), LEAST_LINE)
-
     def initial(self) -> Fields:
         maxima = np.full(REMEMBERED_BLOCKS, np.nan)
         maxima[-self.config.stream_threshold.prior_blocks :] = self.prior.floor
         return {
             "maxima": maxima,
             "block_maximum": np.array(np.nan),
-            "line": np.full(1, self.calibrated(self.budget.at_steps(UNTIMED_STEP))),
+            "line": np.full(1, _calibrated(self.prior.parameters, self.budget.at_steps(UNTIMED_STEP))),
             "lift": np.zeros(1),
         }
 
-    def advance(self, states: States, piece: Piece, evidence: Evidence, events_per_row: Any) -> tuple[Floats, Floats]:
-        """The ranking and the alarm score (streams, length), over the line as it stood when each row's block began."""
-        streams, blocks, ended = len(states), len(piece.stops), piece.ends_block
-        maxima = np.fmax.reduce(evidence.alarm_score.reshape(streams, blocks, -1), 2)
-        maxima[:, 0] = np.fmax(maxima[:, 0], states["block_maximum"])
-        states["block_maximum"] = np.where(ended, np.nan, maxima[:, 0])
-        lines, lifts = np.zeros((2, streams, blocks))
-        if not piece.is_within_block:
-            joined = np.concatenate([states["maxima"][ended, 1:], maxima[ended]], 1)
-            remembered = sliding_window_view(joined, REMEMBERED_BLOCKS, 1)
-            states["maxima"][ended] = remembered[:, -1]
-            rates = np.broadcast_to(events_per_row, evidence.alarm_score.shape)[ended][:, piece.stops - 1]
-            lines[ended] = self._fit(remembered.reshape(-1, REMEMBERED_BLOCKS), rates.ravel()).reshape(-1, blocks)
-            trailing = remembered[..., -self.drift.trailing_blocks :]
-            lifts[ended] = lift(trailing, self.prior.floor, lines[ended], self.drift)
-        line = piece.hold(states["line"], lines)
-        return evidence.ranking_score / line, evidence.alarm_score / (line + piece.hold(states["lift"], lifts))
+    def bind(self, states: States, seen: Ints, ticks: Record, evidence: Evidence, ratios: Record) -> Call:
+        """Fill `RATIOS` (streams, rows), over the line as it stood when each row's block began."""
+        kept = (states[name] for name in ("maxima", "block_maximum", "line", "lift"))
+        rows = seen, ticks, evidence.ranking_score, evidence.alarm_score
+        settings = map(as_record, (self.config.stream_threshold, self.config.spot, self.drift))
+        constants = self.prior.parameters, self.budget.rates, *settings
+        return _follow.bind(*kept, *rows, *constants, np.empty(REMEMBERED_BLOCKS), ratios)
 
-    def _fit(self, maxima: Floats, events_per_row: Floats) -> Floats:
-        settings, calibrated = self.config.stream_threshold, self.calibrated(events_per_row)
-        # A few alarms are incidents, and teach nothing. Many are a sign of a heavy tail, but none counts in full.
-        alarms = maximum_filter1d(maxima > calibrated[:, None], 2 * settings.shoulder_blocks + 1, axis=1)
-        incident = alarms & ((alarms[:, 1:] & ~alarms[:, :-1]).sum(1, keepdims=True) <= settings.few_alarms)
-        tails = fit_tails(
-            np.where(incident, np.nan, np.minimum(maxima, calibrated[:, None])), self.config.spot, self.prior
-        )
-        level = tails.level(events_per_row)
-        return level.clip(calibrated / settings.leeway, calibrated * settings.leeway)
+
+@shared
+def _calibrated(prior: Parameters, events_per_row: float) -> float:
+    return max(level_of(prior, events_per_row), LEAST_LINE)
+
+
+@compiled
+def _fit_line(
+    maxima: Floats, prior: Parameters, events_per_row: float, settings: Record, spot: Record, kept: Floats
+) -> float:
+    """A few alarms are incidents, and teach nothing. Many are a sign of a heavy tail, but none counts in full."""
+    calibrated, shoulder = _calibrated(prior, events_per_row), settings.shoulder_blocks
+    runs, stop = 0, 0
+    for block, maximum in enumerate(maxima):
+        kept[block] = np.minimum(maximum, calibrated)
+        if maximum > calibrated:
+            runs, stop = runs + (block - shoulder > stop), block + shoulder + 1
+    for block in range(len(maxima) if stop and runs <= settings.few_alarms else 0):
+        if maxima[block] > calibrated:
+            kept[max(block - shoulder, 0) : block + shoulder + 1] = np.nan
+    level = level_of(fit_maxima(kept, spot, prior), events_per_row)
+    return min(max(level, calibrated / settings.leeway), calibrated * settings.leeway)
+
+
+@kernel
+def _follow(
+    all_maxima: Floats,
+    block_maxima: Floats,
+    lines: Floats,
+    lifts: Floats,
+    seen: Ints,
+    ticks: Record,
+    ranking_scores: Floats,
+    alarm_scores: Floats,
+    prior: Parameters,
+    budget: tuple[float, float],
+    records: Record,
+    spots: Record,
+    drifts: Record,
+    room: Floats,
+    ratios: Record,
+) -> None:
+    for stream in range(len(ratios)):
+        maxima = all_maxima[stream]
+        for row in range(ratios.shape[1]):
+            found, line, alarm_score = ratios[stream, row], lines[stream, 0], alarm_scores[stream, row]
+            found.ranking, found.alarm = ranking_scores[stream, row] / line, alarm_score / (line + lifts[stream, 0])
+            found.events_per_row, found.is_news = budget[0] + budget[1] * ticks[stream, row].step, True
+            block_maxima[stream] = np.fmax(block_maxima[stream], alarm_score)
+            if (seen[stream] + row + 1) % BLOCK_ROWS:
+                continue
+            for block in range(REMEMBERED_BLOCKS - 1):
+                maxima[block] = maxima[block + 1]
+            maxima[-1], block_maxima[stream] = block_maxima[stream], np.nan
+            line = lines[stream, 0] = _fit_line(maxima, prior, found.events_per_row, records[0], spots[0], room)
+            lifts[stream, 0] = lift(maxima, prior[0], line, drifts[0])

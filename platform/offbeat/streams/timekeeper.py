@@ -41,12 +41,15 @@ class Timekeeper:
 
     def _read_one(self, stamp: Any) -> Readings | None:
         """Without pandas, which takes longer over one timestamp than scoring does. None unless it is plain."""
-        stamp = stamp[0] if isinstance(stamp, list) and len(stamp) == 1 else stamp
+        if isinstance(stamp, list | tuple | np.ndarray | pd.Index | pd.Series) and getattr(stamp, "ndim", 1) == 1:
+            stamp = next(iter(stamp)) if len(stamp) == 1 else None
+        if isinstance(stamp, np.datetime64):
+            stamp = pd.Timestamp(stamp)
         if isinstance(stamp, str) and _ISO.match(stamp):
             with suppress(ValueError):
                 stamp = datetime.fromisoformat(stamp)
-        elif isinstance(stamp, int | float) and PLAIN_EPOCHS[0] < stamp < PLAIN_EPOCHS[1]:
-            stamp = datetime.fromtimestamp(stamp, UTC).replace(tzinfo=None)
+        elif isinstance(stamp, int | float | np.integer) and PLAIN_EPOCHS[0] < stamp < PLAIN_EPOCHS[1]:
+            stamp = datetime.fromtimestamp(float(stamp), UTC).replace(tzinfo=None)
         if self._timezone or not isinstance(stamp, datetime) or stamp is pd.NaT:
             return None
         seconds, offset = (stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)).timestamp(), stamp.utcoffset()

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from offbeat.alarms.scale import below_line
 from offbeat.alarms.tracker import assignment, excursions, lifecycle, sensors
 from offbeat.alarms.tracker.state import SLOTS
 from offbeat.compilation import Record, compiled, kernel
@@ -52,6 +53,18 @@ def _note_alarm(event: Record, blames: Floats, row_blames: Floats, tick: Record)
     excursions.mark(event.alarm, tick)
 
 
+@compiled
+def _most_changes(scores: Floats, outlooks: Record) -> int:
+    """Each alarm or faulty sensor can push one event out, and each slot is reported at the end."""
+    count = len(scores) * SLOTS
+    for stream in range(len(scores)):
+        for row in range(scores.shape[1]):
+            count += scores[stream, row] > 1
+            for channel in range(outlooks.shape[1]):
+                count += outlooks[stream, channel, row].fault >= STUCK
+    return count
+
+
 @kernel
 def track(
     counts: Ints,
@@ -73,19 +86,24 @@ def track(
     found: Record,
     found_blames: Floats,
     found_by: Ints,
-) -> None:
+) -> int:
     """Follow (streams, channels, rows). Each event that changed goes to `found`, and `found_by` counts them.
+
+    Gives their number; or, negated and with nothing done, the length that `found` must have.
 
     `scales` holds origins and units (streams, channels, 2). Each alarm's event number goes to `owners`, negated if the
     rules do not admit the event so far, or if the row has a timestamp and lies after the event's end so far. The
-    `scores` of rows with a stuck or missing sensor are raised.
+    `scores` of rows with a stuck or missing sensor are raised, and on a stream those of unwanted alarms are lowered.
     """
+    room = _most_changes(scores, outlooks) + 1
+    if room > len(found):
+        return -room
     settings, rules, alarm, row_blames, count = records[0], rule_records[0], alarms[0], found_blames[-1], 0
     for stream in range(len(counts)):
         events, channels, blames = all_events[stream], all_channels[stream], all_blames[stream]
         for row in range(values.shape[2]):
             tick, score, slot, alarm.channel = ticks[stream, row], scores[stream, row], -1, -1
-            has_values, sensor_event = False, 0
+            has_values, sensor_event, owners[stream, row] = False, 0, 0
             for index in range(len(channels)):
                 value, outlook = values[stream, index, row], outlooks[stream, index, row]
                 excursions.watch(channels[index], tick, value, outlook, settings)
@@ -162,3 +180,7 @@ def track(
         for slot in range(SLOTS):
             count = _report(events[slot], blames[slot], rules, found, found_blames, count)
         found_by[stream] = count
+        for row in range(0 if is_offline else values.shape[2]):
+            if scores[stream, row] > 1 and owners[stream, row] <= 0:
+                scores[stream, row] = below_line(scores[stream, row])
+    return count

@@ -16,11 +16,11 @@ def pretrain(
     corpus: Annotated[str | None, typer.Option(metavar="DIR", help="Default: generated series alone.")] = None,
     domain: Annotated[list[str] | None, typer.Option(help="Use only this domain; may be repeated.")] = None,
     only: Annotated[
-        Literal["network", "alarm-head"] | None,
+        Literal["network", "stream-network", "alarm-head"] | None,
         typer.Option(help="Default: the network, and the alarm head too if the corpus has labelled series."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="DIR", help="The model whose other part is kept. Default: the shipped DADA.")
+        str | None, typer.Option(metavar="DIR", help="The model whose other parts are kept. Default: the shipped DADA.")
     ] = None,
     preset: options.Preset = "default",
     settings: options.Settings = None,
@@ -43,7 +43,7 @@ def pretrain(
     from offbeat.pipeline.provenance import corpus_record, record
 
     chosen = options.parse_settings(settings)
-    detector = for_pretraining(model, only == "alarm-head", preset, **chosen)
+    detector = for_pretraining(model, only not in (None, "network"), preset, **chosen)
     check_model_destination(out)
     source = Corpus.open(corpus) if corpus else None
     if source and domain:

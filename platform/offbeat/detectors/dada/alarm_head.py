@@ -1,6 +1,5 @@
 """The alarm head: a small network that says whether a row's residuals call for an alarm."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,20 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from offbeat.compilation import Record
 from offbeat.data.arrays import Floats
 from offbeat.detectors.training import Batch, Network
-from offbeat.evidence import residuals
-from offbeat.evidence.pieces import Fields
-from offbeat.evidence.residuals import FEATURES, ResidualSettings
+from offbeat.evidence.residuals import FEATURES
 from offbeat.settings import SettingsGroup, setting, switch
 
 WIDTHS = (64, 24)
 MEMBERS = 3
 """Trained side by side from different weights. Their mean varies less from seed to seed."""
 CENTRE = 1.5
-QUIET = -20.0
-"""The verdict on a row that is not notable."""
 
 
 class AlarmHeadSettings(SettingsGroup):
@@ -36,6 +30,7 @@ class AlarmHeadSettings(SettingsGroup):
     plain_mean_records: float = setting(2.5, 0.01, 1e9, "It must also be this many times its third highest record.")
     plain_abrupt: float = setting(12.0, 0.01, 1e9, "In spreads, and in usual errors: a step that is always plain.")
     plain_abrupt_records: float = setting(4.0, 0.01, 1e9, "It must also be this many times its third highest record.")
+    plain_flat: float = setting(40.0, 1, 1e9, "A run of equal values is plain at this many times the longest so far.")
     plain_unexplained: float = setting(0.6, 0, 1, "The share of either that other days or hours must not explain.")
     plain_weight: float = setting(4.0, 0.01, 1000, "The verdict is this times the logarithm of how plain a row is.")
     certain_weight: float = setting(8.0, 0.01, 1000, "The same once it is plain, so that it alarms without a calendar.")
@@ -87,48 +82,3 @@ class AlarmHead(Network):
 
 def compress(features: Floats) -> Floats:
     return np.arcsinh(features) - CENTRE
-
-
-@dataclass(frozen=True)
-class HeadJudge:
-    head: AlarmHead
-    settings: AlarmHeadSettings
-    residual_settings: ResidualSettings
-
-    def initial(self, channels: int) -> Fields:
-        return {"residuals": np.zeros(channels, residuals.HISTORY)}
-
-    def judge(self, states: Record, ticks: Record, details: Record) -> Floats:
-        features, places = residuals.describe(states["residuals"], ticks, details, self.residual_settings)
-        is_warm = ~np.isnan(details["value"]) & (details["known"] >= self.residual_settings.warm_up_rows)
-        verdicts = np.where(is_warm, np.float32(QUIET), np.float32(np.nan))
-        if len(places):
-            with torch.inference_mode():
-                inputs = torch.from_numpy(compress(features)).to(self.head.weights[0].device)
-                logits = self.head(inputs).mean(0).cpu().numpy()
-            plain = np.log(self._plainness(features, details.flat[places]) + 1e-9)
-            plain *= np.where(plain > 0, self.settings.certain_weight, self.settings.plain_weight)
-            verdicts.flat[places] = np.maximum(logits - self.settings.line, plain)
-        return verdicts
-
-    def _plainness(self, features: Floats, details: Record) -> Floats:
-        """Above 1 where a deviation is plain."""
-        settings = self.settings
-        unexplained = np.minimum(details["hour_off"], details["beyond_most_days"]) / (settings.plain_unexplained + 1e-9)
-        row, mean = (
-            np.minimum(
-                np.minimum(residuals.size(features, kind), unexplained) / least,
-                residuals.over_third_record(features, kind) / records,
-            )
-            for kind, least, records in (
-                (residuals.SEASONAL, settings.plain_row, settings.plain_row_records),
-                (residuals.MEAN, settings.plain_mean, settings.plain_mean_records),
-            )
-        )
-        # Without a known week, only what is abrupt can be plain.
-        sizes = np.minimum(residuals.size(features, residuals.LOCAL), unexplained)
-        abrupt = np.minimum(
-            np.minimum(sizes, residuals.over_recent(features, residuals.AUTOREGRESSION)) / settings.plain_abrupt,
-            residuals.over_third_record(features, residuals.LOCAL) / settings.plain_abrupt_records,
-        )
-        return np.maximum(np.maximum(row, mean) * (details["days"] >= settings.plain_days), abrupt)

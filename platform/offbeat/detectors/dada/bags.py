@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, pairwise
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import ndimage
 
-from offbeat.compilation import Record
+from offbeat.compilation import Call, Record
 from offbeat.corpus.incidents import generate_incidents
 from offbeat.corpus.labelled import Labelled
 from offbeat.data.arrays import Arrays, Flags, Floats, Ints, runs
@@ -75,11 +76,13 @@ class _Recorder:
     def initial(self, channels: int) -> Fields:
         return {"residuals": np.zeros(channels, residuals.HISTORY)}
 
-    def judge(self, states: Record, ticks: Record, details: Record) -> Floats:
+    def bind(self, states: Record, ticks: Record, details: Record, outlooks: Record) -> Call:
+        return partial(self._record, states, ticks, details)
+
+    def _record(self, states: Record, ticks: Record, details: Record) -> None:
         features, places = residuals.describe(states["residuals"], ticks, details, self.settings)
         self.features.append(features)
         self.rows.append(ticks["row"][0, places])
-        return np.zeros(details.shape, np.float32)
 
 
 def generated_bags(number: int, config: DadaConfig) -> Bags:

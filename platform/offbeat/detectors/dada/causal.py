@@ -1,40 +1,39 @@
-"""DADA on streams: nearest windows score every row, and the network runs at the end of each block."""
+"""DADA on streams: nearest windows and the stream network score every row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from offbeat.alarms.spot import Tail
+from offbeat.compilation import Call, Record
 from offbeat.data.arrays import Flags, Floats
 from offbeat.detectors.dada.config import DadaConfig
 from offbeat.detectors.dada.line import for_channels
-from offbeat.detectors.dada.live_fusion import fuse_live
+from offbeat.detectors.dada.live_fusion import bind_fusion
 from offbeat.detectors.dada.network import DadaNetwork
-from offbeat.evidence.channels import ChannelWeightSettings, are_commands, over_channels
-from offbeat.evidence.nearest_windows import live, live_state, migration
+from offbeat.detectors.dada.stream_network import MEMORY, bind_stream_network
+from offbeat.evidence import live_channels
+from offbeat.evidence.nearest_windows import live_state, migration
+from offbeat.evidence.nearest_windows.live import bind_windows
 from offbeat.evidence.pieces import BLOCK_ROWS, Fields, Piece, States
 from offbeat.evidence.scaling import centre_and_range, robust_scale
 from offbeat.evidence.scores import Evidence
+from offbeat.streams.causal import LiveEvidence
 
 NETWORK_ROWS = 256
 NETWORK_BATCH = 64
 
-ZERO, ONE, OTHER = 1, 2, 4
-"""Bits for the kinds of value that a channel has had."""
-PRIOR_SWITCHES = 2
-"""A young stream has not had the time to show that its 0/1 channels are steady."""
-
 
 @dataclass(frozen=True)
 class CausalDada:
-    """Arrays' axes run streams, channels, widths, rows."""
+    """The windowed `network` runs at the end of each block, if it has a weight or there are no nearest windows."""
 
     network: DadaNetwork
+    stream_weights: Record
     calibration: Tail
     context: int = NETWORK_ROWS
 
@@ -47,32 +46,23 @@ class CausalDada:
         return self.config.lengths.priming_rows
 
     def initial(self, channels: int) -> Fields:
-        each = (channels, 1)
-        commands: Fields = {"kinds": np.zeros(each, np.uint8), "switches": np.zeros((channels, 2), np.int64)}
-        return {**live_state.initial(channels), "network": np.zeros(each), **commands}
+        fields = {**live_state.initial(channels), "network": np.zeros((channels, 1)), **live_channels.initial(channels)}
+        return fields | {"recurrent": np.zeros(channels, MEMORY)} if self._is_recurrent else fields
 
     def prior(self, channels: int) -> Tail:
         tail = self.config.live_prior.tail if self._is_used.any() else self.calibration
         return for_channels(tail, channels, self.config.line)
 
-    def jobs(self, states: States, piece: Piece) -> Sequence[Callable[[], Any]]:
-        if not self._is_used.any():  # the calibration was fitted to each block's maximum
-            return [partial(self._network_evidence, states, piece, torch.amax)]
-        return [
-            partial(live.follow, states, piece, self.config.live_windows),
-            partial(self._network_evidence, states, piece, torch.mean),
-        ]
-
-    def combine(self, states: States, piece: Piece, parts: Sequence[Any]) -> Evidence:
-        ranking_score, alarm_score, is_warm = self._fused(*parts) if self._is_used.any() else self._alone(piece, *parts)
-        is_scored = ~piece.missing & ~_commands(states, piece, self.config.channel_weights)
-        ranking_score, alarm_score = ranking_score * is_scored, alarm_score * is_scored
-        ranking, alarm = (
-            np.where(is_warm, over_channels(curves, self.config.channel_weights), np.nan)
-            for curves in (ranking_score, alarm_score)
+    def bind(self, states: States, piece: Piece) -> LiveEvidence:
+        curves = np.zeros(piece.ages.shape, live_channels.CURVES)
+        evidence = Evidence.empty(curves.shape, takes_verdicts=self.config.alarm_head.enabled)
+        calls = (
+            self._bind_fused(states, piece, curves)
+            if self._is_used.any()
+            else [partial(self._alone, states, piece, curves)]
         )
-        takes_verdict = is_scored if self.config.alarm_head.enabled else None
-        return Evidence(ranking, alarm, alarm_score.clip(0).swapaxes(1, 2), takes_verdict=takes_verdict)
+        combine = live_channels.bind_channels(states, piece, curves, self.config.channel_weights, evidence)
+        return LiveEvidence([*calls, combine], evidence)
 
     def migrate(self, states: States, stored: Fields) -> bool:
         return migration.from_version_1(states, stored, self.config.live_windows)
@@ -86,16 +76,26 @@ class CausalDada:
     def _window_rows(self) -> int:
         return min(NETWORK_ROWS, self.config.window) // self.config.patch * self.config.patch
 
-    def _fused(self, found: live_state.LiveNovelty, network: Floats) -> tuple[Floats, Floats, Flags]:
-        """Each channel's ranking and alarm scores, and (streams, rows): whether the stream has warmed up."""
-        is_warm = np.logical_or.reduce(~np.isnan(found.novelty[:, :, self._is_used.argmax()]), 1)
-        return *fuse_live(found, network, self._is_used, self.config.live_fusion), is_warm
+    @property
+    def _is_recurrent(self) -> bool:
+        return bool(self.config.live_fusion.stream_weight and self._is_used.any())
 
-    def _alone(self, piece: Piece, network: Floats) -> tuple[Floats, Floats, Flags]:
-        """As `_fused`, from the network alone."""
-        rows_before = piece.seen[:, None] + np.arange(piece.length)
-        return network, network, rows_before - rows_before % BLOCK_ROWS >= self._window_rows
+    def _bind_fused(self, states: States, piece: Piece, curves: Record) -> list[Call]:
+        found, (windowed, recurrent) = np.empty(curves.shape, live_state.NOVELTY), np.zeros((2, *curves.shape))
+        calls, settings = [bind_windows(states, piece, self.config.live_windows, found)], self.config.live_fusion
+        if self._is_recurrent:
+            calls.append(bind_stream_network(states["recurrent"], piece, found, self.stream_weights, recurrent))
+        if settings.head_weight:
+            calls.append(lambda: np.copyto(windowed, self._network_evidence(states, piece, torch.mean)))
+        return [*calls, bind_fusion(found, windowed, recurrent, piece.seen, self._is_used, settings, curves)]
 
+    def _alone(self, states: States, piece: Piece, curves: Record) -> None:
+        """The calibration was fitted to each block's maximum."""
+        curves["ranking"] = curves["alarm"] = self._network_evidence(states, piece, torch.amax)
+        rows_before = piece.seen[:, None, None] + np.arange(piece.length)
+        curves["is_warm"] = rows_before - rows_before % BLOCK_ROWS >= self._window_rows
+
+    @torch.inference_mode()
     def _network_evidence(self, states: States, piece: Piece, reduce: Callable[..., torch.Tensor]) -> Floats:
         """(streams, channels, rows): the network's score for the last block that ended before each row."""
         if piece.is_within_block:
@@ -112,22 +112,3 @@ class CausalDada:
             evidence = torch.cat([self.network(batch) for batch in tensor.split(NETWORK_BATCH)])
             block_scores[due] = reduce(evidence[:, -BLOCK_ROWS:], 1).cpu().numpy()
         return piece.hold(states["network"], block_scores) * (piece.ages >= BLOCK_ROWS)
-
-
-def _commands(states: States, piece: Piece, settings: ChannelWeightSettings) -> Flags:
-    """Where a channel has only ever been 0 or 1, and such channels are taken for commands."""
-    values = piece.rows[..., -piece.length :]
-    if values.shape[1] < 3:  # too few to outnumber a measurement
-        return np.zeros(values.shape, bool)
-    kinds = (ZERO * (values == 0) + ONE * (values == 1)).astype(np.uint8)
-    kinds[(kinds == 0) & ~np.isnan(values)] = OTHER
-    kinds = np.bitwise_or.accumulate(kinds, 2) | states["kinds"]
-    states["kinds"] = kinds[..., -1:]
-    is_continuous = (kinds & OTHER) > 0
-    is_binary = kinds == (ZERO | ONE)
-    has_switched = (is_binary & (values != piece.rows[..., -piece.length - 1 : -1])).any(1, keepdims=True)
-    counts = states["switches"][..., None] + np.stack([has_switched, np.ones_like(has_switched)], 2).cumsum(3)
-    states["switches"] = counts[..., -1]
-    share = (counts[:, :, 0] + PRIOR_SWITCHES) / counts[:, :, 1]
-    numbers = is_binary.sum(1, keepdims=True), is_continuous.sum(1, keepdims=True)
-    return ~is_continuous & are_commands(*numbers, share, settings)

@@ -42,6 +42,16 @@ class LengthSettings(SettingsGroup):
     part_margin: int = setting(1024, 0, 65_536, "Rows of context on each side of a part.")
 
 
+class StreamTrainingSettings(SettingsGroup):
+    """How `offbeat pretrain` trains the stream network."""
+
+    steps: int = setting(600, 1, 10**8, "Optimiser steps.")
+    batch_size: int = setting(32, 1, 10**6, "Streams per step, over all workers.")
+    window: int = setting(2048, 128, 16_384, "The rows of each. It must be even.")
+    learning_rate: float = setting(0.01, 1e-9, 10, "At its peak.")
+    synthetic_share: float = setting(0.5, 0, 1, "Streams that come from the generator.")
+
+
 class DadaConfig(DetectorConfig):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {},
@@ -77,6 +87,7 @@ class DadaConfig(DetectorConfig):
             "rounds": 2,
             "batch_size": 8,
             "head_training": {"steps": 10, "generated_series": 20},
+            "stream_training": {"steps": 5, "batch_size": 4, "window": 256},
         },
     }
     search_space: ClassVar[dict[str, Any]] = {
@@ -135,6 +146,7 @@ class DadaConfig(DetectorConfig):
     residuals: ResidualSettings = ResidualSettings()
     alarm_head: AlarmHeadSettings = AlarmHeadSettings()
     head_training: HeadTrainingSettings = HeadTrainingSettings()
+    stream_training: StreamTrainingSettings = StreamTrainingSettings()
 
     def scores_like(self, other: Self) -> bool:
         """Whether, with the same weights, one calibration serves both."""

@@ -12,7 +12,7 @@ from offbeat.corpus.synthetic import generate_calm
 from offbeat.data.arrays import Floats
 from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.contract import Detector
-from offbeat.detectors.dada.alarm_head import AlarmHead, HeadJudge
+from offbeat.detectors.dada.alarm_head import AlarmHead
 from offbeat.detectors.dada.bags import BagFeed
 from offbeat.detectors.dada.causal import CausalDada
 from offbeat.detectors.dada.config import DadaConfig
@@ -20,6 +20,9 @@ from offbeat.detectors.dada.feed import MIN_ROWS, Segments, WindowFeed
 from offbeat.detectors.dada.line import alarm_line
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.offline import score_series
+from offbeat.detectors.dada.replay_feed import ReplayFeed
+from offbeat.detectors.dada.stream_network import StreamNetwork
+from offbeat.detectors.dada.verdicts import HeadJudge
 from offbeat.detectors.folder import SHIPPED, read_folder, tensor_group
 from offbeat.detectors.training import Feed, Network, seeded
 from offbeat.evidence.scores import Evidence
@@ -36,14 +39,27 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
     def alarm_head(self) -> AlarmHead:
         """It does not depend on the network. A model that has not trained its own takes the shipped one."""
         self.reset_alarm_head()
-        self.alarm_head.load_state_dict(_shipped_head())
+        self.alarm_head.load_state_dict(_shipped("alarm_head"))
         return self.alarm_head
 
     def reset_alarm_head(self) -> None:
         with seeded(self.config.seed):
             self.alarm_head = AlarmHead(self.config.head_training.noise).eval()
 
+    @cached_property
+    def stream_network(self) -> StreamNetwork:
+        """As with the alarm head, a model that has not trained its own takes the shipped one."""
+        self.reset_stream_network()
+        self.stream_network.load_state_dict(_shipped("stream_network"))
+        return self.stream_network
+
+    def reset_stream_network(self) -> None:
+        with seeded(self.config.seed):
+            self.stream_network = StreamNetwork().eval()
+
     def trainee(self, feed: Feed) -> tuple[Network, DetectorConfig]:
+        if isinstance(feed, ReplayFeed):
+            return self.stream_network, feed.config
         if not isinstance(feed, BagFeed):
             return super().trainee(feed)
         own = self.config.head_training.model_dump(include={"steps", "batch_size", "learning_rate", "weight_decay"})
@@ -113,14 +129,14 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
         return score_series(self.network, series, history, None if baseline is None else baseline.sensors["wander"])
 
     def causal(self) -> Causal:
-        return CausalDada(self.network, self.require_trained())
+        return CausalDada(self.network, self.stream_network.as_record(), self.require_trained())
 
     def judge(self) -> HeadJudge | None:
         config = self.config
         return HeadJudge(self.alarm_head, config.alarm_head, config.residuals) if config.alarm_head.enabled else None
 
     def modules(self) -> dict[str, nn.Module]:
-        return super().modules() | {"alarm_head": self.alarm_head}
+        return super().modules() | {"alarm_head": self.alarm_head, "stream_network": self.stream_network}
 
     def alarm_line(self, evidence: Evidence, events_per_row: float) -> float:
         return alarm_line(evidence, self.require_trained(), events_per_row, self.config.line, self.config.spot)
@@ -131,5 +147,5 @@ def _is_same_network(config: DadaConfig, other: DadaConfig) -> bool:
 
 
 @cache
-def _shipped_head() -> dict[str, Tensor]:
-    return tensor_group(read_folder(SHIPPED)[1], "alarm_head")
+def _shipped(part: str) -> dict[str, Tensor]:
+    return tensor_group(read_folder(SHIPPED)[1], part)

@@ -62,7 +62,7 @@ class WindowFeed:
 
     def validation(self) -> list[Arrays]:
         size, count = self.config.batch_size, min(VALIDATION_BATCHES, self.config.steps // 5 + 1)
-        return _split(self._windows("validation", count * size, np.random.default_rng(0)), size)
+        return _split(self.windows("validation", count * size, np.random.default_rng(0)), size)
 
     def fingerprint(self) -> str:
         return self.source.fingerprint()
@@ -75,13 +75,13 @@ class WindowFeed:
 
     def block(self, number: int, size: int, rank: int) -> Arrays:
         rng = np.random.default_rng([1, self.config.seed, rank, number])
-        return self._windows("train", self.steps_per_block(size) * size, rng)
+        return self.windows("train", self.steps_per_block(size) * size, rng)
 
-    def _windows(self, split: Split, count: int, rng: Generator) -> Arrays:
+    def windows(self, split: Split, count: int, rng: Generator) -> Arrays:
         segments = self.source.draw(split, round(count * (1 - self.config.synthetic_share)), rng)
         return training_windows(segments, count, self.config.window, rng)
 
 
 def _split(block: Arrays, size: int) -> list[Arrays]:
-    starts = range(0, len(block["clean"]), size)
+    starts = range(0, len(block["label"]), size)
     return [{name: windows[start : start + size] for name, windows in block.items()} for start in starts]

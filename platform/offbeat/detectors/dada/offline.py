@@ -120,7 +120,8 @@ def _combine(channels: Channels, values: Floats, wander: Floats | None, config: 
         from_fit = over_channels(channels.from_fit, config.channel_weights) + shared
         ranking, alarm, alarm_score = ranking + shared, alarm + from_fit, alarm_score + channels.from_fit
     by_channel[channels.columns] = alarm_score
-    takes_verdict = (
-        np.isin(np.arange(len(by_channel)), channels.columns)[:, None] if config.alarm_head.enabled else None
-    )
+    takes_verdict = None
+    if config.alarm_head.enabled:
+        takes_verdict = np.zeros(by_channel.shape, bool)
+        takes_verdict[channels.columns] = True
     return Evidence(ranking, alarm, by_channel.clip(0, out=by_channel).T, from_fit, takes_verdict)

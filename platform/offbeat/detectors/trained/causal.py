@@ -1,6 +1,5 @@
 """A windowed detector on streams: each row is judged as the last of its window."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -14,6 +13,7 @@ from offbeat.detectors.config import DetectorConfig
 from offbeat.detectors.trained.network import WindowNetwork
 from offbeat.evidence.pieces import BLOCK_ROWS, Fields, Piece, States
 from offbeat.evidence.scores import Evidence
+from offbeat.streams.causal import LiveEvidence
 
 
 class ErrorScorer(Protocol):
@@ -47,13 +47,12 @@ class CausalWindows:
     def prior(self, channels: int) -> Tail:
         return self.tail
 
-    def jobs(self, states: States, piece: Piece) -> Sequence[Callable[[], Any]]:
-        return [partial(self._evidence, states, piece)]
+    def bind(self, states: States, piece: Piece) -> LiveEvidence:
+        evidence = Evidence.empty(piece.ages.shape, takes_verdicts=True)
+        return LiveEvidence([partial(self._judge, states, piece, evidence)], evidence)
 
-    def combine(self, states: States, piece: Piece, parts: Sequence[Any]) -> Evidence:
-        return parts[0]
-
-    def _evidence(self, states: States, piece: Piece) -> Evidence:
+    @torch.inference_mode()
+    def _judge(self, states: States, piece: Piece, evidence: Evidence) -> None:
         streams, channels, length = piece.ages.shape
         scaled = np.nan_to_num(self.detector.scale(piece.rows))
         windows = torch.from_numpy(scaled).unfold(2, self.context + 1, 1).permute(0, 2, 3, 1).flatten(0, 1)
@@ -61,10 +60,10 @@ class CausalWindows:
         warm = piece.seen[:, None] + np.arange(length) >= self.context
         counts = warm[..., None] & ((piece.ages > self.context) & ~piece.missing).swapaxes(1, 2)
         errors, aside = np.where(counts, errors.reshape(streams, length, channels), np.nan), aside.reshape(streams, -1)
-        score, by_channel = self._scores(states, piece, errors, aside)
-        score = np.where(warm, score, np.nan).astype(np.float64)
+        score, evidence.by_channel[:] = self._scores(states, piece, errors, aside)
+        evidence.ranking_score[:] = evidence.alarm_score[:] = np.where(warm, score, np.nan)
         # After a gap, a window is not whole for a while. The expectation stands in until it is.
-        return Evidence(score, score, by_channel, takes_verdict=warm[:, None] & (piece.ages <= self.context))
+        np.logical_and(warm[:, None], piece.ages <= self.context, out=evidence.takes_verdict)
 
     def migrate(self, states: States, stored: Fields) -> bool:
         return False  # the fields are as they have always been

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from offbeat.compilation import Record
+from offbeat.compilation import Call, Record, in_turn
 from offbeat.data.arrays import Floats
 from offbeat.data.series import Series
 from offbeat.evidence.baseline import fixed, rolling
@@ -37,27 +37,26 @@ class Checker:
         matrices = {name: np.zeros((channels, min(channels, GROUP))) for name in ("covariances", "precisions")}
         return {"checks": np.zeros(channels, CHECK), "moments": np.zeros(channels, rolling.MOMENTS), **matrices}
 
-    def follow(self, states: Record, ticks: Record, values: Floats, outlook: Outlook) -> None:
+    def bind(self, states: Record, ticks: Record, values: Floats, outlook: Outlook) -> list[Call]:
         """Check values (streams, channels, rows), and amend their outlook in place."""
         if "checks" not in states.dtype.names:
-            return
+            return []
         channels, settings = values.shape[1], as_record(self.settings)
-        checks, rows, room = states["checks"], (ticks, values, outlook.scales), np.zeros(channels, ROW)
+        checks, rows, room = states["checks"], (ticks, values, outlook.scales[:, :, 0]), np.zeros(channels, ROW)
         if model := self.baseline:
-            constants = model.sensors, model.clusters, model.precisions, self._patience, settings
             may_alarm = self.forecaster.judge is not None
-            fixed.check_rows(checks, *rows, *constants, may_alarm, room, np.empty(channels), outlook.records)
-        else:
-            learned = states["moments"], states["covariances"], states["precisions"]
-            limits = np.empty(len(SPANS))
-            rolling.check_rows(checks, *learned, *rows, self._patience, settings, room, limits, outlook.records)
+            constants = model.sensors, model.clusters, model.precisions, self._patience, settings, may_alarm
+            return [fixed.check_rows.bind(checks, *rows, *constants, room, np.empty(channels), outlook.records)]
+        learned = checks, states["moments"], states["covariances"], states["precisions"]
+        limits = np.empty(len(SPANS))
+        return [rolling.check_rows.bind(*learned, *rows, self._patience, settings, room, limits, outlook.records)]
 
     def follow_series(self, series: Series, clock: Record, outlook: Outlook) -> None:
         channels = series.values.shape[1]
         if fields := self.initial(channels):
             states = as_states(fields)
             for span, ticks in tick_pieces(clock.copy(), [series], channels):
-                self.follow(states, ticks, series.values[span].T[None].copy(), outlook.as_piece(span))
+                in_turn(self.bind(states, ticks, series.values[span].T[None].copy(), outlook.as_piece(span)))
 
     @cached_property
     def _patience(self) -> Record:

@@ -160,9 +160,10 @@ def follow(
     turn: bool,
     rows: Record,
     outlooks: Record,
+    scales: Floats,
     details: Record,
 ) -> None:
-    """Forecast (streams, channels, rows) into `outlooks` and `details`, and learn from each row in turn.
+    """Forecast (streams, channels, rows) into zeroed `outlooks` and `details`, and learn from each row in turn.
 
     To `turn` is to end a backward pass, so that the same rows can follow in their true order.
     """
@@ -191,3 +192,4 @@ def follow(
                     outlook.adopted = learning.learn(state, tick, row, patience[0], settings)
             if turn and state.rows > FIRST_ROWS:
                 _turn(state, ticks[stream, -1], row, settings)
+            scales[stream, channel, 0, 0], scales[stream, channel, 0, 1] = state.origin, state.unit

@@ -1,17 +1,17 @@
 """The expectation as streams and offline scoring both use it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from offbeat.compilation import Record
+from offbeat.compilation import Call, Record, in_turn
 from offbeat.data.arrays import Floats
 from offbeat.evidence.clock import new_clock
 from offbeat.evidence.expectation import forecast
-from offbeat.evidence.expectation.records import DETAIL, OUTLOOK, Outlook
+from offbeat.evidence.expectation.records import DETAIL, Outlook
 from offbeat.evidence.expectation.settings import ExpectationSettings
 from offbeat.evidence.expectation.state import EXPECTATION, ROW
 from offbeat.evidence.pieces import Fields
@@ -26,8 +26,8 @@ class Judge(Protocol):
     def initial(self, channels: int) -> Fields:
         """Its fields in the state of a new stream."""
 
-    def judge(self, states: Record, ticks: Record, details: Record) -> Floats:
-        """Learn from `DETAIL` records (streams, channels, rows), and give a logit for each; NaN while warming up."""
+    def bind(self, states: Record, ticks: Record, details: Record, outlooks: Record) -> Call:
+        """Learn from `DETAIL` records (streams, channels, rows), and set the outlooks' verdicts once it is warm."""
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,24 @@ class Forecaster:
         own = {"clock": new_clock(), "expectation": np.zeros(channels, EXPECTATION)}
         return own | dict(self.judge.initial(channels) if self.judge else {})
 
-    def follow(self, states: Record, ticks: Record, values: Floats) -> Outlook:
-        """Forecast values (streams, channels, rows), each from the rows before it, and learn from them."""
-        outlooks, details = self.forecast(states, ticks, values)
-        if self.judge:
-            outlooks["verdict"] = self.judge.judge(states, ticks, details)
-        expectation = states["expectation"]
-        return Outlook(outlooks, expectation["origin"][..., None].copy(), expectation["unit"][..., None].copy())
+    def follow(self, states: Record, ticks: Record, values: Floats, turn: bool = False) -> Outlook:
+        """Forecast values (streams, channels, rows), each from the rows before it, and learn from them.
 
-    def forecast(self, states: Record, ticks: Record, values: Floats, turn: bool = False) -> tuple[Record, Record]:
-        """`OUTLOOK` and `DETAIL` records, without verdicts. To `turn` is to end a backward pass."""
-        found = np.zeros(values.shape, OUTLOOK), np.empty(values.shape, DETAIL)
-        settings = as_record(self.settings)
-        forecast.follow(states["expectation"], ticks, values, self._patience, settings, turn, np.empty(1, ROW), *found)
-        return found
+        To `turn` is to end a backward pass.
+        """
+        outlook = Outlook.empty(values.shape)
+        in_turn(self.bind(states, ticks, values, outlook, turn))
+        return outlook
+
+    def bind(self, states: Record, ticks: Record, values: Floats, outlook: Outlook, turn: bool = False) -> list[Call]:
+        """The steps of `follow`."""
+        details, constants = np.empty(values.shape, DETAIL), (self._patience, as_record(self.settings), turn)
+        found = outlook.records, outlook.scales, details
+        calls: list[Call] = [
+            partial(outlook.records.view(np.uint8).fill, 0),
+            forecast.follow.bind(states["expectation"], ticks, values, *constants, np.empty(1, ROW), *found),
+        ]
+        return [*calls, self.judge.bind(states, ticks, details, outlook.records)] if self.judge else calls
 
     @cached_property
     def _patience(self) -> Record:

@@ -14,7 +14,7 @@ from offbeat.data.series import Series
 from offbeat.evidence.clock import DAY, UNTIMED_STEP, advance_clocks
 from offbeat.evidence.expectation import calendar, cycle, special_days
 from offbeat.evidence.expectation.forecaster import Forecaster, detach
-from offbeat.evidence.expectation.records import OUTLOOK, Outlook
+from offbeat.evidence.expectation.records import Outlook
 from offbeat.evidence.pieces import as_states
 from offbeat.hardware import start_on_cores
 
@@ -44,7 +44,7 @@ def start_outlooks(
     found = []
     for index, series in enumerate(group):
         rows, channels = series.values.shape
-        outlook = Outlook(np.empty((channels, rows), OUTLOOK), np.empty((channels, 1)), np.empty((channels, 1)))
+        outlook = Outlook.empty((channels, rows))
         found.append(outlook)
         step = _step(series, learned is None)
         alike[rows, channels, step, lead_rows(series, step)].append(index)
@@ -125,10 +125,10 @@ def _follow(
     if looks_ahead:
         lead = lead_rows(batch[0], first["clock"]["step"].item())
         pieces = list(tick_pieces(states["clock"].copy(), batch, channels, lead))
+        without_verdicts = replace(forecaster, judge=None)
         for span, ticks in reversed(pieces):
-            forecaster.forecast(states, ticks[:, ::-1], values(span)[..., ::-1], turn=span.start == 0)
+            without_verdicts.follow(states, ticks[:, ::-1], values(span)[..., ::-1], turn=span.start == 0)
     for span, ticks in tick_pieces(states["clock"], batch, channels):
         found = forecaster.follow(states, ticks, values(span))
         for index, outlook in enumerate(outlooks):
-            outlook.records[columns, span] = found.records[index]
-            outlook.origin[columns], outlook.unit[columns] = found.origin[index], found.unit[index]
+            outlook.records[columns, span], outlook.scales[columns] = found.records[index], found.scales[index]

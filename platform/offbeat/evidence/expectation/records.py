@@ -56,20 +56,27 @@ DETAIL = np.dtype(
 
 @dataclass(frozen=True)
 class Outlook:
-    """`OUTLOOK` records (..., channels, rows), with the origins and units that they broadcast against."""
+    """`OUTLOOK` records (..., channels, rows), and their origins and units (..., channels, 1 or rows, 2)."""
 
     records: Record
-    origin: Floats
-    unit: Floats
+    scales: Floats
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...]) -> "Outlook":
+        """With one origin and one unit for each channel."""
+        return cls(np.empty(shape, OUTLOOK), np.empty((*shape[:-1], 1, 2)))
 
     @property
-    def scales(self) -> Floats:
-        """(..., channels, 2): origins and units."""
-        return np.concatenate([self.origin, self.unit], -1)
+    def origin(self) -> Floats:
+        return self.scales[..., 0]
+
+    @property
+    def unit(self) -> Floats:
+        return self.scales[..., 1]
 
     def as_piece(self, span: slice) -> "Outlook":
         """A view of these rows of a whole series, as those of one stream."""
-        return Outlook(self.records[None, :, span], self.origin[None], self.unit[None])
+        return Outlook(self.records[None, :, span], self.scales[None])
 
     def band(self) -> Floats:
         """(3, ..., channels, rows): the expected value, and the lower and upper edge of the band."""

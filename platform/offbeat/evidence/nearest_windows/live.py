@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from offbeat.compilation import Record, compiled, kernel
+from offbeat.compilation import Call, Record, compiled, kernel
 from offbeat.data.arrays import Floats, Ints
 from offbeat.evidence.nearest_windows.live_state import (
     BANK,
@@ -19,7 +19,6 @@ from offbeat.evidence.nearest_windows.live_state import (
     STATISTICS,
     TRACE,
     WIDTHS,
-    LiveNovelty,
     LiveWindowSettings,
 )
 from offbeat.evidence.pieces import Piece, States
@@ -33,15 +32,22 @@ FIRST_ROWS = 32
 """These are passed over: only after them is it known whether a channel is a counter."""
 FAR = 1e200
 """Stands for infinity, as the distance to a window that may not be used."""
+CONTEXT = int(WIDTHS[-1])
+ROOM = np.dtype(
+    [
+        ("values", "f8", 2 * CONTEXT),  # the latest rows, scaled
+        ("query", "f8", CELLS),
+        ("statistics", "f8", STATISTICS),
+        ("plain", "f8", TRACE),  # squared distances
+        ("scaled", "f8", TRACE),
+    ]
+)
 
 
-def follow(states: States, piece: Piece, settings: LiveWindowSettings) -> LiveNovelty:
-    """Judge each row of a piece, and then learn from it."""
-    found = np.zeros((*piece.ages.shape[:2], len(WIDTHS) + 3, piece.length), np.float32)
-    found[:, :, : len(WIDTHS)] = np.nan
-    constants = tapers(settings.taper), as_record(settings)
-    _follow_all(states["channels"], states["levels"], piece.rows, piece.ages, piece.seen, found, *constants)
-    return LiveNovelty(found[:, :, : len(WIDTHS)], found[:, :, -3], found[:, :, -2], found[:, :, -1])
+def bind_windows(states: States, piece: Piece, settings: LiveWindowSettings, found: Record) -> Call:
+    """Judge each row of a piece into `NOVELTY` records (streams, channels, rows), and then learn from it."""
+    constants = tapers(settings.taper), as_record(settings), np.zeros(1, ROOM)
+    return _follow_all.bind(states["channels"], states["levels"], piece.rows, piece.ages, piece.seen, found, *constants)
 
 
 @cache
@@ -95,27 +101,26 @@ def _two_nearest(squares: Floats, stretches: int) -> float:
 
 
 @compiled
-def _by_shape(level: Record, query: Floats, too_recent: int, room: Floats, settings: Record) -> tuple[float, float]:
+def _by_shape(level: Record, query: Floats, too_recent: int, room: Record, settings: Record) -> tuple[float, float]:
     """Distances from the newest window to those in the trace: as they are, and each scaled to the size 1."""
     first, stop = max(TRACE - level.cells, 0), TRACE - too_recent
     if stop - first < settings.stretches:
         return np.nan, np.nan
-    trace, sizes, size = level.trace[first:], level.sizes[first:stop], level.sizes[-1]
-    products, plain, scaled = room[0, : len(sizes)], room[1, : len(sizes)], room[2, : len(sizes)]
-    for index in range(len(sizes)):
+    trace, sizes, size, plain, scaled = level.trace, level.sizes, level.sizes[-1], room.plain, room.scaled
+    for index in range(TRACE):
         product = 0.0
         for cell in range(CELLS):
             product += query[cell] * trace[index + cell]
-        products[index] = product
+        plain[index] = product
     least_size = settings.size_floor * level.span
     own = 1 / (size + least_size)
-    for index in range(len(sizes)):
-        other = 1 / (sizes[index] + least_size)
-        square = size**2 + sizes[index] ** 2 - 2 * products[index]
-        scaled_square = (size * own) ** 2 + (sizes[index] * other) ** 2 - 2 * products[index] * own * other
+    for index in range(TRACE):
+        other, product = 1 / (sizes[index] + least_size), plain[index]
+        square = size**2 + sizes[index] ** 2 - 2 * product
+        scaled_square = (size * own) ** 2 + (sizes[index] * other) ** 2 - 2 * product * own * other
         plain[index] = abs(square) if sizes[index] >= 0 else FAR
         scaled[index] = abs(scaled_square) if sizes[index] >= 0 else FAR
-    return _two_nearest(plain, settings.stretches), _two_nearest(scaled, settings.stretches)
+    return _two_nearest(plain[first:stop], settings.stretches), _two_nearest(scaled[first:stop], settings.stretches)
 
 
 @compiled
@@ -135,17 +140,16 @@ def _describe(values: Floats, statistics: Floats) -> None:
 
 
 @compiled
-def _by_statistics(level: Record, statistics: Floats, usable_until: int, room: Floats, settings: Record) -> float:
-    squares = room[0, : min(level.stored, BANK)]
-    if len(squares) < settings.stretches:
+def _by_statistics(level: Record, statistics: Floats, usable_until: int, room: Record, settings: Record) -> float:
+    count, squares = min(level.stored, BANK), room.plain
+    if count < settings.stretches:
         return np.nan
-    for slot in range(len(squares)):
-        squares[slot] = 0.0 if level.stored_at[slot] <= usable_until else FAR
-    for index in range(STATISTICS):
-        known, value, weight = level.bank[index], statistics[index], level.weights[index]
-        for slot in range(len(squares)):
-            squares[slot] += (weight * (known[slot] - value)) ** 2
-    return _two_nearest(squares, settings.stretches)
+    for slot in range(BANK):
+        square = 0.0 if level.stored_at[slot] <= usable_until else FAR
+        for index in range(STATISTICS):
+            square += (level.weights[index] * (level.bank[index, slot] - statistics[index])) ** 2
+        squares[slot] = square
+    return _two_nearest(squares[:count], settings.stretches)
 
 
 @compiled
@@ -232,13 +236,13 @@ def _step_level(
     values: Floats,
     now: int,
     age: int,
-    room: Floats,
+    room: Record,
     taper: Floats,
     settings: Record,
 ) -> None:
     """Take in the cell that ends with the last of `values`."""
     width, pooling = WIDTHS[index], POOLINGS[index]
-    query, statistics = room[3, :CELLS], room[4, :STATISTICS]
+    query, statistics = room.query, room.statistics
     whole = age > width and (level.cells + 1) * pooling >= width
     _append_cell(level, values[-pooling:], taper, whole, query)
     level.novelty = 0.0
@@ -260,20 +264,21 @@ def _step_level(
 
 
 @compiled
-def _median(values: Floats, room: Floats) -> float:
-    for count in range(len(values)):
-        place = count
-        while place and room[place - 1] > values[count]:
-            room[place] = room[place - 1]
-            place -= 1
-        room[place] = values[count]
-    return room[len(values) // 2]
+def _median(values: Floats) -> float:
+    """By counting, which has no branch for the processor to guess wrongly."""
+    median = FAR
+    for candidate in values:
+        at_most = 0
+        for index in range(len(values)):
+            at_most += values[index] <= candidate
+        median = min(median, candidate if 2 * at_most > len(values) else FAR)
+    return median
 
 
 @compiled
-def _follow_noise(channel: Record, values: Floats, span: float, now: int, room: Floats, settings: Record) -> float:
+def _follow_noise(channel: Record, values: Floats, span: float, now: int, settings: Record) -> float:
     """How far the last value lies from the median of those before it, in usual deviations."""
-    offset, usual = values[-1] - _median(values[:-1], room), channel.above + channel.below
+    offset, usual = values[-1] - _median(values[:-1]), channel.above + channel.below
     reach = max(span, settings.noise_span * usual)
     has_scale = reach > channel.resolution / 2  # a constant has none to protect
     if has_scale and abs(offset) > settings.glitch_spans * reach:
@@ -289,15 +294,15 @@ def _follow_noise(channel: Record, values: Floats, span: float, now: int, room: 
 
 
 @compiled
-def _anchor(channel: Record, values: Floats, room: Floats) -> None:
+def _anchor(channel: Record, values: Floats, room: Record) -> None:
     """Set the origin, the unit and a first usual deviation, so that a glitch among these values sets none."""
-    channel.origin = _median(values, room)
-    offsets = np.empty(len(values))
+    channel.origin = _median(values)
+    offsets = room.scaled[: len(values)]
     for index in range(len(values)):
         offset = offsets[index] = abs(values[index] - channel.origin)
         if offset and (offset < channel.unit or not channel.unit):
             channel.unit = offset
-    channel.above = channel.below = _median(offsets, room) / (channel.unit or 1.0) / 2
+    channel.above = channel.below = _median(offsets) / (channel.unit or 1.0) / 2
     channel.rows = 1
 
 
@@ -308,42 +313,44 @@ def _follow(
     rows: Floats,
     ages: Ints,
     seen: int,
-    found: Floats,
+    found: Record,
     weights: Floats,
     settings: Record,
+    room: Record,
 ) -> None:
-    """One channel's rows in turn. `found` takes the fields of `LiveNovelty`, one after another."""
-    context = len(rows) - len(ages)
-    values, room = np.zeros(len(rows)), np.empty((5, TRACE))  # room for all that would be allocated on each row
-    scaled = 0
+    """One channel's rows in turn."""
+    context, values, end = len(rows) - len(ages), room.values, len(room.values)
     for row in range(len(ages)):
-        now, age, end = seen + row + 1, ages[row], context + row + 1
+        now, age, stop = seen + row + 1, ages[row], context + row + 1
+        judged = found[row]
+        judged.novelty[:], judged.deviation, judged.roughness, judged.upward_share = np.nan, 0, 0, 0
         if np.isnan(channel.origin):
             if now <= FIRST_ROWS or age <= WIDTHS[0]:
                 continue
-            _anchor(channel, rows[end - min(age, FIRST_ROWS + 1) : end], room[0])
+            _anchor(channel, rows[stop - min(age, FIRST_ROWS + 1) : stop], room)
         if age and not channel.unit:  # until there is a change, any unit gives zeros
-            channel.unit, scaled = abs(rows[end - 1] - channel.origin), 0
-        for index in range(scaled, end):
-            values[index] = min(max((rows[index] - channel.origin) / (channel.unit or 1.0), -1e30), 1e30)
-        scaled = end
+            channel.unit = abs(rows[stop - 1] - channel.origin)
+            end = len(values) if channel.unit else end
+        fresh, end = (min(CONTEXT + 1, stop), CONTEXT + 1) if end == len(values) else (1, end + 1)
+        for back in range(1, fresh + 1):
+            values[end - back] = min(max((rows[stop - back] - channel.origin) / (channel.unit or 1.0), -1e30), 1e30)
         step = abs(values[end - 1] - values[end - 2])
         if age > 1 and step:
             channel.resolution = min(channel.resolution or step, step)
 
         if age > 1:
             recent = values[end - min(age, settings.median_rows + 1) : end]
-            found[-3, row] = _follow_noise(channel, recent, levels[1].span, now, room[0], settings)
+            judged.deviation = _follow_noise(channel, recent, levels[1].span, now, settings)
         deviation = channel.above + channel.below
         if deviation:
-            found[-2, row], found[-1, row] = channel.step / deviation, channel.above / deviation
+            judged.roughness, judged.upward_share = channel.step / deviation, channel.above / deviation
 
         for index in range(len(WIDTHS)):
             level = levels[index]
             if now % POOLINGS[index] == 0 and age >= POOLINGS[index]:
                 _step_level(channel, level, index, values[:end], now, age, room, weights[index], settings)
             if _is_settled(level, index, settings):
-                found[index, row] = level.novelty if age > WIDTHS[index] else 0.0
+                judged.novelty[index] = level.novelty if age > WIDTHS[index] else 0.0
 
 
 @kernel
@@ -353,12 +360,13 @@ def _follow_all(
     rows: Floats,
     ages: Ints,
     seen: Ints,
-    found: Floats,
+    found: Record,
     weights: Floats,
     records: Record,
+    rooms: Record,
 ) -> None:
     settings = records[0]
     for stream in range(len(rows)):
         for index in range(rows.shape[1]):
             at = stream, index
-            _follow(channels[at], levels[at], rows[at], ages[at], seen[stream], found[at], weights, settings)
+            _follow(channels[at], levels[at], rows[at], ages[at], seen[stream], found[at], weights, settings, rooms[0])

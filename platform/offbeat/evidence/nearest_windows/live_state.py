@@ -1,12 +1,11 @@
-"""The settings, stored state and result of nearest windows on a stream. Unlike the kernel, this loads no Numba."""
+"""The settings, stored state and result of nearest windows on a stream."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from offbeat.data.arrays import Floats
 from offbeat.settings import SettingsGroup, setting
 
 WIDTHS = np.array([8, 16, 32, 64, 128, 256])
@@ -48,6 +47,15 @@ CHANNEL = np.dtype(
     ],
     align=True,
 )
+NOVELTY = np.dtype(
+    [
+        ("novelty", "f4", len(WIDTHS)),  # about 0 where normal, and NaN until the level has settled
+        ("deviation", "f4"),  # from the median of the rows just before, in usual deviations
+        ("roughness", "f4"),  # the usual step over the usual deviation: 1.3 for white noise, and less if smoother
+        ("upward_share", "f4"),  # how much of the usual deviation is upwards
+    ]
+)
+"""What the nearest windows say of one row."""
 
 
 class LiveWindowSettings(SettingsGroup):
@@ -99,19 +107,6 @@ class LiveWindowSettings(SettingsGroup):
         """A mask of `WIDTHS`. Each offline width stands for the live one nearest to half of it."""
         halves = (np.array(offline_widths) // 2).clip(WIDTHS[0], WIDTHS[-1])
         return np.isin(WIDTHS, halves if self.widths is None else self.widths)
-
-
-class LiveNovelty(NamedTuple):
-    """Each (streams, channels, rows), but for the novelty."""
-
-    novelty: Floats
-    """(streams, channels, widths, rows): about 0 where normal, and NaN until the level has settled."""
-    deviation: Floats
-    """From the median of the rows just before, in usual deviations."""
-    roughness: Floats
-    """The usual step over the usual deviation: 1.3 for white noise, and less the smoother a channel is."""
-    upward_share: Floats
-    """How much of the usual deviation is upwards."""
 
 
 def initial(channels: int) -> dict[str, NDArray[Any]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from offbeat.evidence.nearest_windows import live
-from offbeat.evidence.nearest_windows.live_state import BANK, POOLINGS, STATISTICS, LiveWindowSettings
+from offbeat.evidence.nearest_windows.live_state import BANK, NOVELTY, POOLINGS, STATISTICS, LiveWindowSettings
 from offbeat.evidence.pieces import Fields, Piece, States
 
 UNCHANGED = ("seen", "rows", "ages", "absent", "times", "network")
@@ -26,7 +26,8 @@ def from_version_1(states: States, stored: Fields, settings: LiveWindowSettings)
     rows, length = states["rows"], states["rows"].shape[2]
     since_gap = (states["ages"][..., -1:] - np.arange(length)[::-1]).clip(max=np.arange(1, length + 1))
     ages = np.where(since_gap >= 0, since_gap, np.logical_or.accumulate(rows != 0, 2).cumsum(2))
-    live.follow(states, Piece(rows, ages, ages == 0, states["seen"] - length), settings)
+    piece = Piece(rows, ages, ages == 0, states["seen"] - length)
+    live.bind_windows(states, piece, settings, np.empty(ages.shape, NOVELTY))()
     return True
 
 

@@ -22,7 +22,7 @@ NARROWEST = 8
 class NearestWindowSettings(SettingsGroup):
     """The references of a whole series, and how distances to them become evidence."""
 
-    statistics_references: int = setting(1024, 64, 16_384, "How many windows a query is compared with by statistics.")
+    statistics_references: int = setting(512, 64, 16_384, "How many windows a query is compared with by statistics.")
     shape_references_per_row: int = setting(
         128, 8, 4096, "And by shape, per row of width: wide windows have fewer queries."
     )
