@@ -143,26 +143,32 @@ def test_the_shipped_model_is_small_and_calibrated_for_this_code():
 
 
 def test_descriptors_equal_naive_ones():
-    values = torch.tensor(sines(300, 1).T, dtype=torch.float32)
+    values = sines(300, 1).T.astype(np.float32)
     (windows,) = windows_of(values, [64], 32)
-    statistics, shape = (part[0, 0] for part in windows.describe(torch.tensor([17])))
-    window, steps = values[0, 17:81], values[0, 16:81].diff().abs()
-    level = [window.mean(), window.std(correction=0), window.max(), -window.min(), window.max() - window.min()]
-    torch.testing.assert_close(
-        statistics, torch.stack([*level, steps.mean(), steps.square().mean().sqrt(), steps.max()])
-    )
-    torch.testing.assert_close(shape, (window.view(32, 2).mean(1) - window.mean()) / 32**0.5)
+    statistics, shape = (part[0, 0] for part in windows.describe(np.array([17])))
+    window, steps = values[0, 17:81], np.abs(np.diff(values[0, 16:81]))
+    level = [window.mean(), window.std(), window.max(), -window.min(), np.ptp(window)]
+    np.testing.assert_allclose(statistics, [*level, steps.mean(), np.sqrt(np.mean(steps**2)), steps.max()], atol=1e-6)
+    np.testing.assert_allclose(shape, (window.reshape(32, 2).mean(1) - window.mean()) / 32**0.5, atol=1e-6)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
-def test_nearest_distances_equal_naive_ones(dtype, tolerance):
-    torch.manual_seed(0)
-    queries, references = torch.randn(2, 50, 8), torch.randn(2, 128, 8)
-    left_out = neighbours.own_blocks(torch.arange(50), torch.arange(128), 10)
-    naive = torch.cdist(queries, references).masked_fill(left_out.repeat_interleave(2, 0).T, torch.inf).amin(2)
-    torch.testing.assert_close(
-        neighbours.nearest_distances(queries, references, left_out, 1, dtype), naive, atol=tolerance, rtol=0
-    )
+@pytest.mark.parametrize(
+    ("count", "known", "features", "groups"), [(50, 128, 8, 1), (300, 320, 32, 8), (9, 40, 128, 8)]
+)
+def test_nearest_distances_equal_naive_ones(count, known, features, groups):
+    rng, width = np.random.default_rng(0), 10
+    queries, references = (rng.normal(size=(2, size, features)).astype(np.float32) for size in (count, known))
+    gains, known_gains = (rng.uniform(0.5, 2, (2, size)).astype(np.float32) for size in (count, known))
+    left_out = neighbours.overlapping(np.arange(count), np.arange(known), width)
+    found = neighbours.nearest_distances(queries, references, gains, known_gains, left_out, groups)
+
+    blocks = np.arange(known).reshape(min(known, neighbours.BLOCKS), -1)
+    overlaps = (np.abs(np.arange(count)[:, None, None] - blocks) < width).any(2)
+    scaled = queries * gains[..., None], references * known_gains[..., None]
+    for distances, (these, those) in zip(found, [(queries, references), scaled], strict=True):
+        by_block = np.linalg.norm(these[:, :, None] - those[:, None], axis=3)[..., blocks].min(3)
+        by_group = np.where(overlaps, np.inf, by_block).reshape(2, count, -1, groups if known >= 64 else 1).min(2)
+        np.testing.assert_allclose(distances, by_group.mean(2), rtol=1e-4)
 
 
 def test_the_echo_of_a_repeating_pattern_is_zero_except_at_a_spike():

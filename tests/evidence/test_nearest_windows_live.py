@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 import offbeat
 from offbeat.alarms.rules import Rules
@@ -19,8 +18,8 @@ SETTINGS = LiveWindowSettings()
 def test_statistics_equal_the_offline_ones():
     values, found = sines(65, 1)[:, 0], np.empty(live.STATISTICS)
     live._describe(values, found)
-    (windows,) = windows_of(torch.from_numpy(values)[None], [64], 8)
-    np.testing.assert_allclose(found, windows.describe(torch.tensor([1]))[0][0, 0], atol=1e-6)
+    (windows,) = windows_of(values[None].astype(np.float32), [64], 8)
+    np.testing.assert_allclose(found, windows.describe(np.array([1]))[0][0, 0], atol=1e-6)
 
 
 @pytest.mark.parametrize("index", range(3))

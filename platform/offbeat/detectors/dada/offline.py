@@ -19,7 +19,7 @@ from offbeat.evidence.nearest_windows.offline import novelty
 from offbeat.evidence.points import point_evidence
 from offbeat.evidence.relations import broken_relations, departure
 from offbeat.evidence.scores import Evidence
-from offbeat.hardware import compute_dtype, run_on_cores
+from offbeat.hardware import run_on_cores
 
 BATCH_POINTS = 2**16
 
@@ -69,16 +69,14 @@ def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
     values = np.stack([piece.owner.values[piece.channel, piece.start : piece.stop] for piece in pieces])
     pasts = [piece.owner.history[piece.channel] for piece in pieces if piece.owner.history is not None]
     tensor = torch.from_numpy(values).to(device)
-    history = torch.from_numpy(np.stack(pasts)).to(device) if pasts else None
     if config.memory_widths:
-        dtype = compute_dtype(config.precision, device)
-        # These share the cores when there is only one batch; inside the pool they run in turn.
+        # These share the cores when there is only one batch, the longest first; inside the pool they run in turn.
         jobs: list[Callable[[], Any]] = [
-            partial(novelty, tensor, history, config.memory_widths, dtype, config.nearest_windows),
             partial(network_evidence, network, tensor),
+            partial(novelty, values, np.stack(pasts) if pasts else None, config.memory_widths, config.nearest_windows),
             partial(point_evidence, values, config.points),
         ]
-        windows, head, points = run_on_cores(jobs)
+        head, windows, points = run_on_cores(jobs)
         ranking_score, alarm_score, from_fit = fuse(windows, head, points, config.fusion)
     else:
         ranking_score = alarm_score = network_evidence(network, tensor)

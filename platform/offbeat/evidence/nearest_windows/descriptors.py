@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+
+from offbeat.compilation import kernel
+from offbeat.data.arrays import Floats, Ints
 
 STATISTICS = 8
+MEAN, STEP, SQUARE, VARIANCE, HIGH, LOW, LEAP = range(7)
+"""A window's features: means of the values, their steps and squared steps; variance; and three maxima."""
 
 
 @dataclass(frozen=True)
@@ -15,36 +18,51 @@ class Windows:
     """Every window of one width in (channels, rows)."""
 
     width: int
-    features: Tensor
-    """(channels, 7, windows): means of the values, their steps and squared steps; variance; three maxima."""
-    pooled: Tensor
-    """(channels, windows, points): a view of each window averaged down to its shape's points."""
+    features: Floats
+    """(channels, 7, windows)."""
+    cells: Floats
+    """(channels, rows): from each row, the mean of as many rows as make one point of a shape."""
+    points: int
 
     @property
     def count(self) -> int:
         return self.features.shape[2]
 
-    def describe(self, starts: Tensor) -> tuple[Tensor, Tensor]:
+    def describe(self, starts: Ints) -> tuple[Floats, Floats]:
         """Statistics (channels, starts, 8) and centred shapes (channels, starts, points)."""
-        mean, step, square, variance, high, low, leap = self.features.index_select(2, starts).unbind(1)
-        statistics = torch.stack([mean, variance.sqrt(), high, low, high + low, step, square.sqrt(), leap], 2)
-        shapes = self.pooled[:, starts] - mean[..., None]
-        return statistics, shapes.mul_(self.pooled.shape[2] ** -0.5)
+        statistics, shapes = (
+            np.empty((len(self.cells), len(starts), size), np.float32) for size in (STATISTICS, self.points)
+        )
+        _describe(self.features, self.cells, starts, self.width // self.points, statistics, shapes)
+        return statistics, shapes
 
 
-def windows_of(values: Tensor, widths: Collection[int], points: int) -> Iterator[Windows]:
+def windows_of(values: Floats, widths: Collection[int], points: int) -> Iterator[Windows]:
     """For each of `widths`, which are powers of two, from the narrowest. Each doubling takes one pass over the rows."""
-    steps = functional.pad(values.diff(dim=1).abs(), (1, 0))
-    features = torch.stack([values, steps, steps.square(), torch.zeros_like(values), values, -values, steps], 1)
+    steps = np.abs(np.diff(values, prepend=values[:, :1]))
+    features = np.stack([values, steps, np.square(steps), np.zeros_like(values), values, -values, steps], 1)
     means = {1: values}
     for half in (2**power for power in range(max(widths, default=1).bit_length() - 1)):
         left, right, width = features[..., :-half], features[..., half:], 2 * half
-        features = torch.empty(left.shape, dtype=values.dtype, device=values.device)
-        torch.lerp(left[:, :4], right[:, :4], 0.5, out=features[:, :4])
-        torch.maximum(left[:, 4:], right[:, 4:], out=features[:, 4:])
-        apart = left[:, 0] - right[:, 0]
-        features[:, 3].addcmul_(apart, apart, value=0.25)
-        means[width] = features[:, 0].clone()
+        features = np.empty(left.shape, np.float32)
+        np.add(left[:, :HIGH], right[:, :HIGH], out=features[:, :HIGH])
+        features[:, :HIGH] *= 0.5
+        features[:, VARIANCE] += 0.25 * np.square(left[:, MEAN] - right[:, MEAN])
+        np.maximum(left[:, HIGH:], right[:, HIGH:], out=features[:, HIGH:])
+        means[width] = features[:, MEAN].copy()
         if width in widths:
-            pooling = max(width // points, 1)
-            yield Windows(width, features, means[pooling].unfold(1, width - pooling + 1, 1)[..., ::pooling])
+            yield Windows(width, features, means[max(width // points, 1)], min(points, width))
+
+
+@kernel
+def _describe(features: Floats, cells: Floats, starts: Ints, pooling: int, statistics: Floats, shapes: Floats) -> None:
+    points = shapes.shape[2]
+    weight = np.float32(points**-0.5)
+    for channel in range(len(cells)):
+        for index, start in enumerate(starts):
+            own, found, shape = features[channel, :, start], statistics[channel, index], shapes[channel, index]
+            found[0], found[1], found[2], found[3] = own[MEAN], np.sqrt(own[VARIANCE]), own[HIGH], own[LOW]
+            found[4], found[5], found[6], found[7] = own[HIGH] + own[LOW], own[STEP], np.sqrt(own[SQUARE]), own[LEAP]
+            mean, window = own[MEAN], cells[channel, start::pooling]
+            for point in range(points):
+                shape[point] = weight * (window[point] - mean)

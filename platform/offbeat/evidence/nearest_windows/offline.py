@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor
 
-from offbeat.data.arrays import Floats
+from offbeat.data.arrays import Floats, Ints
 from offbeat.evidence.nearest_windows.descriptors import Windows, windows_of
-from offbeat.evidence.nearest_windows.neighbours import nearest_distances, own_blocks, spread_evenly
+from offbeat.evidence.nearest_windows.neighbours import nearest_distances, overlapping, spread_evenly
 from offbeat.evidence.scaling import compress, quantiles
 from offbeat.settings import SettingsGroup, setting
 
@@ -62,9 +60,8 @@ class Novelty(NamedTuple):
     """Without what only the history finds new; empty if there is no history."""
 
 
-def novelty(
-    values: Tensor, history: Tensor | None, widths: Sequence[int], dtype: torch.dtype, settings: NearestWindowSettings
-) -> Novelty:
+def novelty(values: Floats, history: Floats | None, widths: Sequence[int], settings: NearestWindowSettings) -> Novelty:
+    """Of scaled float32 (channels, rows)."""
     rows = values.shape[1]
     own_widths = [width for width in widths if OVERLAP * width <= rows] or [NARROWEST]
     past_widths = [] if history is None else [w for w in widths if w <= rows and OVERLAP * w <= history.shape[1]]
@@ -73,11 +70,11 @@ def novelty(
     for windows in windows_of(values, {*own_widths, *past_widths}, settings.shape_points):
         parts = []
         if windows.width in own_widths:
-            distances = _distances(windows, windows, dtype, settings)
+            distances = _distances(windows, windows, settings)
             parts.append(_contrast(distances, distances, settings))
         if windows.width in past_widths:
             earlier = next(past)
-            distances, normal = (_distances(queries, earlier, dtype, settings) for queries in (windows, earlier))
+            distances, normal = (_distances(queries, earlier, settings) for queries in (windows, earlier))
             parts.append(_contrast(distances, normal, settings))
         overall = found.overall[windows.width] = (parts[0] + settings.history_share * (parts[-1] - parts[0])).sum(0)
         if history is not None:
@@ -96,33 +93,28 @@ def _contrast(distances: Floats, normal: Floats, settings: NearestWindowSettings
     return compress((distances - usual) / unit, settings.knee)
 
 
-def _distances(windows: Windows, bank: Windows, dtype: torch.dtype, settings: NearestWindowSettings) -> Floats:
+def _distances(windows: Windows, bank: Windows, settings: NearestWindowSettings) -> Floats:
     """(3, channels, cells): by statistics, by shape, and by shape whatever its size."""
-    width, device = windows.width, windows.features.device
-    stride = width // OVERLAP
-    starts = torch.arange(0, windows.count + stride - 1, stride, device=device).clamp_(max=windows.count - 1)
+    width, stride = windows.width, windows.width // OVERLAP
+    starts = np.arange(0, windows.count + stride - 1, stride).clip(max=windows.count - 1)
     most_shapes = min(settings.shape_references_per_row * width, settings.max_shape_references)
-    shape_starts = spread_evenly(bank.count, most_shapes).to(device)
-    picks = spread_evenly(len(shape_starts), settings.statistics_references).to(device)
+    shape_starts = spread_evenly(bank.count, most_shapes)
+    picks = spread_evenly(len(shape_starts), settings.statistics_references)
     statistics, shapes = windows.describe(starts)
     known_statistics, known_shapes = bank.describe(shape_starts)
+    gains, known_gains = (1 / (part[..., 1] + settings.size_floor) for part in (statistics, known_statistics))
 
-    def search(queries: Tensor, references: Tensor, first_rows: Tensor, groups: int = 1) -> Tensor:
-        left_out = own_blocks(starts, first_rows, width) if bank is windows else None
-        return nearest_distances(queries, references, left_out, groups, dtype)
+    def left_out(first_rows: Ints) -> Ints:
+        return overlapping(starts if bank is windows else starts[:0], first_rows, width)
 
-    def both_sizes(shapes: Tensor, statistics: Tensor) -> Tensor:
-        return torch.cat([shapes, shapes / (statistics[..., 1:2] + settings.size_floor)])
-
-    chosen = known_statistics.index_select(1, picks)
-    bulk = chosen.clamp(-settings.statistics_limit, settings.statistics_limit)
-    centre = bulk.mean(1, keepdim=True)
+    chosen = known_statistics[:, picks]
+    bulk = chosen.clip(-settings.statistics_limit, settings.statistics_limit).swapaxes(1, 2).copy()
     floor = settings.statistics_floor if bank is windows else settings.history_statistics_floor
-    size = (bulk - centre).square().mean(1, keepdim=True).sqrt() + floor
-    by_statistics = search(
-        (statistics - centre) / size, (chosen - centre) / size, shape_starts[picks], settings.neighbours
-    )
-    by_shape = search(both_sizes(shapes, statistics), both_sizes(known_shapes, known_statistics), shape_starts)
-    distances = torch.cat([by_statistics, by_shape])[:, None]
-    covering = torch.nn.functional.pad(distances, (OVERLAP - 1, OVERLAP - 1), "replicate").unfold(2, OVERLAP, 1)
-    return covering.mean(3).view(3, len(shapes), -1).cpu().numpy()
+    centre, size = bulk.mean(2)[:, None], bulk.std(2)[:, None] + floor
+    standard = (statistics - centre) / size, (chosen - centre) / size, gains, known_gains[:, picks]
+    by_statistics = nearest_distances(*standard, left_out(shape_starts[picks]), settings.neighbours)[:1]
+    by_shape = nearest_distances(shapes, known_shapes, gains, known_gains, left_out(shape_starts), 1)
+    # A cell gets the mean of the windows that cover it.
+    padded = np.pad(np.concatenate([by_statistics, by_shape]), ((0, 0), (0, 0), (OVERLAP - 1, OVERLAP - 1)), "edge")
+    cells = padded.shape[2] - OVERLAP + 1
+    return np.mean([padded[..., shift : shift + cells] for shift in range(OVERLAP)], 0)
