@@ -26,7 +26,7 @@ WITHOUT = {
     "routine evidence": {"routine.margin": 0},
     "standing out": {"weighing.certain_shape_ratio": 1},
     "foreseen edges": {"weighing.foreseen_jump": NEVER},
-    "the network": {"fusion.head_weight": 0, "live_fusion.head_weight": 0},
+    "the network": {"fusion.head_weight": 0, "live_fusion.stream_weight": 0},
     "single rows": {f"fusion.{kind}_weight": 0 for kind in ("spikiness", "outlier", "lone", "lone_alarm")},
     "relations": {"relations.weight": 0},
 }

@@ -11,17 +11,19 @@ import torch
 
 from offbeat.data.arrays import Floats
 from offbeat.detectors.dada.config import DadaConfig, LengthSettings
-from offbeat.detectors.dada.fusion import fuse
+from offbeat.detectors.dada.fusion import Curves, fuse
 from offbeat.detectors.dada.network import DadaNetwork
 from offbeat.detectors.dada.sliding import network_evidence
 from offbeat.evidence.channels import Channels, idle_weights, over_channels, prepare
-from offbeat.evidence.nearest_windows.offline import novelty
-from offbeat.evidence.points import point_evidence
+from offbeat.evidence.nearest_windows.offline import Novelty, novelty
+from offbeat.evidence.points import Points, point_evidence
 from offbeat.evidence.relations import broken_relations, departure
 from offbeat.evidence.scores import Evidence
 from offbeat.hardware import run_on_cores
 
 BATCH_POINTS = 2**16
+BATCHES_PER_CORE = 4
+"""Bounds the evidence, and the copies of a history, that are held at once."""
 
 
 class Piece(NamedTuple):
@@ -43,8 +45,9 @@ def score_series(
     """
     config = network.config
     prepared = prepare(series, history, config)
-    batches = list(_batches(prepared, config.lengths))
-    run_on_cores([partial(_score_batch, network, batch) for batch in batches])
+    batches, together = list(_batches(prepared, config.lengths)), BATCHES_PER_CORE * torch.get_num_threads()
+    for first in range(0, len(batches), together):
+        _score_batches(network, batches[first : first + together])
     return [_combine(channels, values, wander, config) for channels, values in zip(prepared, series, strict=True)]
 
 
@@ -64,23 +67,33 @@ def _batches(prepared: list[Channels], settings: LengthSettings) -> Iterator[lis
         yield from (pieces[first : first + size] for first in range(0, len(pieces), size))
 
 
-def _score_batch(network: DadaNetwork, pieces: list[Piece]) -> None:
-    config, device = network.config, network.mask_token.device
-    values = np.stack([piece.owner.values[piece.channel, piece.start : piece.stop] for piece in pieces])
-    pasts = [piece.owner.history[piece.channel] for piece in pieces if piece.owner.history is not None]
-    tensor = torch.from_numpy(values).to(device)
+def _score_batches(network: DadaNetwork, batches: list[list[Piece]]) -> None:
+    """Each kind of evidence is a job of its own, the longest first, so that even one batch keeps the cores busy."""
+    config = network.config
+    inputs = [_stack(pieces) for pieces in batches]
+    jobs: list[Callable[[], Any]] = [partial(network_evidence, network, values) for values, _ in inputs]
     if config.memory_widths:
-        # These share the cores when there is only one batch, the longest first; inside the pool they run in turn.
-        jobs: list[Callable[[], Any]] = [
-            partial(network_evidence, network, tensor),
-            partial(novelty, values, np.stack(pasts) if pasts else None, config.memory_widths, config.nearest_windows),
-            partial(point_evidence, values, config.points),
-        ]
-        head, windows, points = run_on_cores(jobs)
-        ranking_score, alarm_score, from_fit = fuse(windows, head, points, config.fusion)
-    else:
-        ranking_score = alarm_score = network_evidence(network, tensor)
-        from_fit = None
+        jobs += [partial(novelty, *given, config.memory_widths, config.nearest_windows) for given in inputs]
+        jobs += [partial(point_evidence, values, config.points) for values, _ in inputs]
+    found = run_on_cores(jobs)
+    run_on_cores(
+        [partial(_store, pieces, config, *found[index :: len(batches)]) for index, pieces in enumerate(batches)]
+    )
+
+
+def _stack(pieces: list[Piece]) -> tuple[Floats, Floats | None]:
+    """Their values, and their histories."""
+    pasts = [piece.owner.history[piece.channel] for piece in pieces if piece.owner.history is not None]
+    values = [piece.owner.values[piece.channel, piece.start : piece.stop] for piece in pieces]
+    return np.stack(values), np.stack(pasts) if pasts else None
+
+
+def _store(
+    pieces: list[Piece], config: DadaConfig, head: Floats, windows: Novelty | None = None, points: Points | None = None
+) -> None:
+    ranking_score, alarm_score, from_fit = (
+        fuse(windows, head, points, config.fusion) if windows and points else Curves(head, head)
+    )
     for index, (owner, channel, start, _, kept) in enumerate(pieces):
         inner = slice(kept.start - start, kept.stop - start)
         owner.ranking_score[channel, kept] = ranking_score[index, inner]

@@ -14,9 +14,9 @@ from offbeat.hardware import autocast
 BATCH_POINTS = 2**14
 
 
-def network_evidence(network: DadaNetwork, values: Tensor) -> Floats:
+def network_evidence(network: DadaNetwork, channels: Floats) -> Floats:
     """(channels, rows): the mean over resolutions."""
-    rows = values.shape[1]
+    values, rows = torch.from_numpy(channels).to(network.mask_token.device), channels.shape[1]
     curves = {
         pooling: _slide(network, functional.avg_pool1d(values, pooling, ceil_mode=True)).cpu().numpy()
         for pooling in network.config.resolutions

@@ -32,6 +32,7 @@ FIRST_ROWS = 32
 """These are passed over: only after them is it known whether a channel is a counter."""
 FAR = 1e200
 """Stands for infinity, as the distance to a window that may not be used."""
+ONE = np.float32(1)
 CONTEXT = int(WIDTHS[-1])
 ROOM = np.dtype(
     [
@@ -112,10 +113,10 @@ def _by_shape(level: Record, query: Floats, too_recent: int, room: Record, setti
         for cell in range(CELLS):
             product += query[cell] * trace[index + cell]
         plain[index] = product
-    least_size = settings.size_floor * level.span
-    own = 1 / (size + least_size)
+    least_size = np.float32(settings.size_floor * level.span)  # single precision divides twice as fast
+    own = np.float64(ONE / (size + least_size))
     for index in range(TRACE):
-        other, product = 1 / (sizes[index] + least_size), plain[index]
+        other, product = np.float64(ONE / (sizes[index] + least_size)), plain[index]
         square = size**2 + sizes[index] ** 2 - 2 * product
         scaled_square = (size * own) ** 2 + (sizes[index] * other) ** 2 - 2 * product * own * other
         plain[index] = abs(square) if sizes[index] >= 0 else FAR
