@@ -120,6 +120,14 @@ def test_the_alarm_head_is_trained_from_a_labelled_corpus_and_the_network_is_kep
     assert figures[0]["recall"] == 1
 
 
+def test_the_stream_network_is_trained_alone(run):
+    small = "--set stream_training.steps=10 --set stream_training.batch_size=4 --set stream_training.window=256"
+    run(f"pretrain --only stream-network --workers 1 {small} --out model")
+    trained, shipped = offbeat.load("model").export()[1], offbeat.load().export()[1]
+    assert {name.partition(".")[0] for name in trained if not trained[name].equal(shipped[name])} == {"stream_network"}
+    assert offbeat.load("model").provenance["stream_network"]["steps"] == 10
+
+
 def test_pretraining_trials_on_several_workers_rank_by_the_network_against_labels(run):
     labels = (np.arange(500) >= 400) & (np.arange(500) < 420)
     frame(sines(500) + 2 * labels[:, None]).assign(label=labels).to_csv("in.csv", index=False)
