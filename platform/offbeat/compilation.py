@@ -1,15 +1,15 @@
 """Numba, for the loops in which each row depends on the one before."""
 
+import re
 import threading
 import zlib
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from pathlib import Path
-from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
 import numba
-from numba.extending import is_jitted, register_jitable
+from numba.extending import register_jitable
 
 Record: TypeAlias = Any
 """One element of a structured array, or an array of them. Compiled code reads and writes fields as attributes."""
@@ -18,6 +18,7 @@ Call: TypeAlias = Callable[[], Any]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_IMPORT = re.compile(r"^from offbeat\.([\w.]+) import", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -72,13 +73,21 @@ def in_turn(calls: Iterable[Call]) -> None:
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    # Numba's cache watches only the function's own file, so the name carries a checksum of the others that it uses.
-    helpers = [helper.py_func if is_jitted(helper) else helper for helper in function.__globals__.values()]
-    files = {Path(helper.__code__.co_filename) for helper in helpers if isinstance(helper, FunctionType)}
-    files |= set(Path(function.__code__.co_filename).parent.glob("*.py"))
-    function.__qualname__ += f"_{zlib.crc32(b''.join(path.read_bytes() for path in sorted(files))):08x}"
+    # Numba's cache watches only the function's own file, so the name carries a checksum of all that it imports.
+    files = sorted(_imported_from(Path(function.__code__.co_filename), set()))
+    function.__qualname__ += f"_{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
     dispatcher = numba.njit(function, cache=True, **_OPTIONS)
     kinds = map(numba.typeof, arguments)
     dispatcher.compile(tuple(kind.copy(layout="A") if isinstance(kind, numba.types.Array) else kind for kind in kinds))
     dispatcher.disable_compile()
     return dispatcher
+
+
+def _imported_from(file: Path, found: set[Path]) -> set[Path]:
+    """Add the file and Offbeat's files that it imports, directly or not. A package stands for all of its modules."""
+    found.add(file)
+    for name in _IMPORT.findall(file.read_text("utf-8")):
+        path = Path(__file__).parent.joinpath(*name.split("."))
+        for other in {*(path.glob("*.py") if path.is_dir() else [path.with_suffix(".py")])} - found:
+            _imported_from(other, found)
+    return found

@@ -177,6 +177,11 @@ def test_a_copy_of_a_stream_goes_on_by_itself(duplicate):
         np.testing.assert_allclose(scores, replay(offbeat.load(), values)[200:], atol=1e-4)
 
 
+@pytest.mark.parametrize("value", [None, 3, "3", np.float32(3), np.array(3.0)], ids=repr)
+def test_any_scalar_is_one_row(value):
+    assert offbeat.load().stream().update(value, np.array([5], "m8[s]")).shape == (1,)
+
+
 def test_single_rows_give_the_events_and_scores_of_a_replay():
     rates = np.random.default_rng(0).poisson(20, 700).astype(float)
     rates[600:610] += 200

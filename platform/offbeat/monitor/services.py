@@ -7,7 +7,9 @@ from functools import cache
 from typing import Protocol, Self
 
 from offbeat.alarms.grouping import group_labels
+from offbeat.data import storage
 from offbeat.data.arrays import Floats
+from offbeat.detectors.folder import MANIFEST
 from offbeat.durable.arrays import Newest
 from offbeat.durable.incidents.book import Book
 from offbeat.durable.models import Models, read_model
@@ -54,7 +56,7 @@ class Scoring:
         read, models, model_of = cache(read_model), {}, {}
         for rule in config.rules:
             packed = read(rule.model)
-            model_of[rule.name] = name = hashlib.sha256(packed).hexdigest()[:16] if rule.model else SHIPPED
+            model_of[rule.name] = name = _model_name(rule.model) if rule.model else SHIPPED
             models[name] = packed
         idle_seconds = max(LEAST_IDLE_SECONDS, *(IDLE_STEPS * rule.step for rule in config.rules))
         # Every series is scored at every step, so all must stay in memory. Each rule's `max_series` is the limit.
@@ -64,6 +66,11 @@ class Scoring:
 
     def open(self, store: Store) -> Streams:
         return Streams(store, Models(self.models, store), self.settings)
+
+
+def _model_name(folder: str) -> str:
+    """From the manifest as it was saved, which holds the weights' checksums. An upgrade does not change that."""
+    return hashlib.sha256(storage.read_bytes(storage.join(folder, MANIFEST))).hexdigest()[:16]
 
 
 def _name_of(stream: str, labels: Mapping[str, str]) -> str:

@@ -85,13 +85,13 @@ class Stream:
             self._changed = []
             return Assessment(np.empty(0), values, values, Outlook.empty(values.T.shape), [])
         (found,) = advance([Arrival(self._engine, self._state, values, *(readings or ()))])
-        self._changed = found.events
+        self._changed = list(found.events)
         return found
 
     def _read(self, rows: Rows, timestamps: Any) -> tuple[Floats, Readings | None]:
         """Values (rows, channels) in the model's order, and their times. The first rows begin the stream."""
-        rows = [rows] if isinstance(rows, float | int) else as_pandas(rows)
-        values, names = as_matrix(np.atleast_1d(rows) if getattr(rows, "ndim", 1) == 0 else rows)
+        rows = [rows] if isinstance(rows, float) else as_pandas(rows)
+        values, names = as_matrix(rows if isinstance(rows, list) or np.ndim(rows) else np.atleast_1d(rows))
         channels = self._engine.channels if self._engine else self._detector.channel_count
         if values.shape[1] == 1 and channels != 1 and len(values) in (0, channels) and np.ndim(rows) == 1:
             values = values.reshape(-1, channels or 1)

@@ -48,7 +48,7 @@ class Timekeeper:
         if isinstance(stamp, str) and _ISO.match(stamp):
             with suppress(ValueError):
                 stamp = datetime.fromisoformat(stamp)
-        elif isinstance(stamp, int | float | np.integer) and PLAIN_EPOCHS[0] < stamp < PLAIN_EPOCHS[1]:
+        elif isinstance(stamp, int | float | np.int64) and PLAIN_EPOCHS[0] < stamp < PLAIN_EPOCHS[1]:
             stamp = datetime.fromtimestamp(float(stamp), UTC).replace(tzinfo=None)
         if self._timezone or not isinstance(stamp, datetime) or stamp is pd.NaT:
             return None

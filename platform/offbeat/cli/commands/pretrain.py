@@ -56,8 +56,7 @@ def pretrain(
         with cluster.connect():
             job.pretrain(detector, parts, source, Workers(workers, gpu, threads), runs, observer(tracker))
         data = [corpus_record(source)] if source else []
-        kept = None if parts == {"network", "alarm-head"} else parent
-        record(detector, "pretrain", data, {"preset": preset} | chosen, kept, parts=sorted(parts))
+        record(detector, "pretrain", data, {"preset": preset} | chosen, parent, parts=sorted(parts))
         detector.save(out)
         tracker.saved(detector, out)
     print(f"Saved the model to {storage.shown(out)}.")

@@ -47,7 +47,7 @@ class StreamTrainingSettings(SettingsGroup):
 
     steps: int = setting(600, 1, 10**8, "Optimiser steps.")
     batch_size: int = setting(32, 1, 10**6, "Streams per step, over all workers.")
-    window: int = setting(2048, 128, 16_384, "The rows of each. It must be even.")
+    window: int = Field(default=2048, ge=128, le=16_384, multiple_of=2, description="The rows of each.")
     learning_rate: float = setting(0.01, 1e-9, 10, "At its peak.")
     synthetic_share: float = setting(0.5, 0, 1, "Streams that come from the generator.")
 

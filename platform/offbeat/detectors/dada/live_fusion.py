@@ -24,7 +24,7 @@ class LiveFusionSettings(SettingsGroup):
     max_width_share: float = setting(
         0.25, 0, 1, "The strongest width's share of the alarm score. The mean has the rest."
     )
-    ranking_weight: float = setting(2.5, 0, 100, "Of the ranking score, against the alarm score that is its floor.")
+    ranking_weight: float = setting(2.5, 0, 100, "Of the ranking score, against the alarm score.")
     point_weight: float = setting(1.2, 0, 100, "Of a single row in noise, in the ranking score.")
     point_margin: float = setting(1.5, 0, 100, "A row counts beyond this many usual deviations.")
     point_knee: float = setting(4.0, 0.01, 100, "Its evidence grows logarithmically beyond this.")

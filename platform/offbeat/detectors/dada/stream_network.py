@@ -15,7 +15,7 @@ from offbeat.evidence.rings import clip
 FEATURES = len(WIDTHS) + 8
 HIDDEN = 32
 LEVEL_ROWS = 1024
-"""The usual level and step follow about this many rows. Like the next two, it belongs to the weights."""
+"""The usual level and step follow about this many rows. Changing these three needs new weights."""
 LEVEL_LIMIT = 6.0
 LARGEST = 1e3
 

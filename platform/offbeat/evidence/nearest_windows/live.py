@@ -267,12 +267,12 @@ def _step_level(
 @compiled
 def _median(values: Floats) -> float:
     """By counting, which has no branch for the processor to guess wrongly."""
-    median = FAR
+    median = np.inf
     for candidate in values:
         at_most = 0
         for index in range(len(values)):
             at_most += values[index] <= candidate
-        median = min(median, candidate if 2 * at_most > len(values) else FAR)
+        median = min(median, candidate if 2 * at_most > len(values) else np.inf)
     return median
 
 
