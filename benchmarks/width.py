@@ -22,6 +22,7 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 import offbeat
 from offbeat.alarms.rules import Rules
 from offbeat.cluster.runtime import connect
+from offbeat.data.options import ReadOptions
 from offbeat.data.reader import read
 from offbeat.data.writer import write_table
 from offbeat.durable.settings import MAX_STREAM_CHANNELS
@@ -64,7 +65,7 @@ def library(path, out):
     result, seconds["detect"] = timed(score_table, table, detector, Rules())
     seconds["write"] = timed(lambda: write_table(result.with_scores(table.keys), out / f"out{path.suffix}"))[1]
     seconds["report"] = timed(write_report, result, Run(), out / "report.html")[1]
-    seconds["stream"] = timed(score_table, table, detector, Rules(), True)[1]
+    seconds["stream"] = timed(score_table, table, detector, Rules(), ReadOptions())[1]
     if len(table.series) == 1:
         values, scores = table.series[0].values, result.scored[0].scores
         seconds["measure"] = timed(record, Case("", "", "", 0, table.series[0]), scores, scores > 1, 0, 0)[1]

@@ -50,6 +50,7 @@ def application(name: str, settings: Settings, packed: Mapping[str, bytes]) -> A
         warm_up(causal=name == ONLINE)
         app = create_app(settings, packed, _batch_is_up, relay.store_on(home, settings.state) if home else None)
         gc.freeze()  # or each full collection walks all that the imports made, in the middle of a request
+        gc.set_threshold(20_000)  # a bulk request keeps thousands of objects alive, which the default would walk often
         return app
 
     return serve.deployment(
