@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 import time
 
 import numpy as np
@@ -9,6 +10,9 @@ import pandas as pd
 
 from offbeat.cli.terminal import print_table
 from offbeat.metrics import ranking
+
+OFFBEAT = [sys.executable, "-c", "from offbeat.cli.app import main; main()"]
+"""The command, from whichever source this interpreter imports."""
 
 
 def arguments(description, **options):
@@ -40,8 +44,20 @@ def timed(function, *values):
     return result, time.perf_counter() - started
 
 
+def best_rate(points, function, runs=3):
+    return points / min(timed(function)[1] for _ in range(runs))
+
+
 def show(rows):
     print_table(pd.DataFrame(rows).to_dict("records"))
+
+
+def half_space_trees(rows=20_000):
+    """Single rows a second, for River's detector."""
+    from river.anomaly import HalfSpaceTrees
+
+    model, points = HalfSpaceTrees(limits={"x": (-2, 2)}), [{"x": value} for value in telemetry(rows)[:, 0].tolist()]
+    return best_rate(rows, lambda: [(model.score_one(point), model.learn_one(point)) for point in points])
 
 
 def telemetry(rows, channels=1, seed=0):

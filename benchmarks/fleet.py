@@ -2,13 +2,12 @@
 
 import argparse
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import show, timed
+from common import OFFBEAT, show, timed
 
 HISTORY_DAYS = 14
 ROWS_PER_DAY = 288
@@ -66,7 +65,7 @@ class Plant:
 
 
 def offbeat(name, line, measured):
-    command = [sys.executable, "-c", "from offbeat.cli.app import main; main()", *line.split()]
+    command = [*OFFBEAT, *line.split()]
     _, seconds = timed(lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL))
     megabytes = sum(path.stat().st_size for path in (folder / measured).rglob("*") if path.is_file()) / 1e6
     timings.append({"work": name, "seconds": seconds, "folder": measured, "MB": megabytes})

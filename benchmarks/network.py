@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import accuracy, arguments, chosen, show, timed
+from common import OFFBEAT, accuracy, arguments, chosen, show, timed
 
 import offbeat
 from offbeat.corpus.example import web_service
@@ -38,8 +38,7 @@ def pretrain(settings, folder):
     web_service().iloc[:4000, :2].to_csv(series := Path(folder, "series.csv"), index=False)
     sweep = ["sweep", series, "--corpus", options.corpus, "--trials", "1", "--seeds", "1", "--out", Path(folder, "out")]
     sweep += [f"--set={name}={fixed[name]}" for name in sorted(names)]
-    command = [sys.executable, "-c", "from offbeat.cli.app import main; main()", *sweep]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*OFFBEAT, *sweep], check=True, stdout=subprocess.DEVNULL)
     (model,) = Path(folder, "out", "trials").glob("*/config.json")
     return without_history(offbeat.load(model.parent))
 

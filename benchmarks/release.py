@@ -13,15 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import chosen, show, telemetry, timed
+from common import OFFBEAT, best_rate, chosen, half_space_trees, show, telemetry
 
 import offbeat
-
-COMMAND = [sys.executable, "-c", "from offbeat.cli.app import main; main()"]
-
-
-def best_rate(points, function, runs=3):
-    return points / min(timed(function)[1] for _ in range(runs))
 
 
 def timestamped(rows, channels=1, seed=0):
@@ -60,16 +54,9 @@ def one_large_file(is_command, rows=10_000_000):
     """The library reads and scores it. `offbeat score` also starts, and writes the scores."""
     with tempfile.TemporaryDirectory() as folder:
         timestamped(rows).to_parquet(path := Path(folder, "large.parquet"))
-        score = [*COMMAND, "score", path, "--out", Path(folder, "out")]
+        score = [*OFFBEAT, "score", path, "--out", Path(folder, "out")]
         run = partial(subprocess.run, score, check=True, capture_output=True)
         return best_rate(rows, run if is_command else partial(offbeat.detect, path, detector), runs=1)
-
-
-def half_space_trees(rows=20_000):
-    from river.anomaly import HalfSpaceTrees
-
-    model, points = HalfSpaceTrees(limits={"x": (-2, 2)}), [{"x": value} for value in telemetry(rows)[:, 0].tolist()]
-    return best_rate(rows, lambda: [(model.score_one(point), model.learn_one(point)) for point in points])
 
 
 SHAPES = [*[(4000, 1)] * 20, *[(30_000, 1)] * 10, (400_000, 1), (30_000, 10), (3000, 50)]

@@ -7,9 +7,8 @@ import httpx
 import numpy as np
 import orjson
 import psutil
-from common import show, telemetry, timed
+from common import half_space_trees, show, telemetry, timed
 from ray import serve
-from river.anomaly import HalfSpaceTrees
 
 import offbeat
 from offbeat.cluster.runtime import connect
@@ -68,19 +67,12 @@ def memory():
     return sum(process.memory_full_info().pss for process in psutil.Process().children(recursive=True)) / 2**30
 
 
-def half_space_trees():
-    model = HalfSpaceTrees(limits={"x": (-2, 2)})
-    rows = [{"x": value} for value in telemetry(20_000)[:, 0]]
-    seconds = timed(lambda: [(model.score_one(row), model.learn_one(row)) for row in rows])[1]
-    return {"what": "River's HalfSpaceTrees, in process, nothing stored", "points/s": len(rows) / seconds}
-
-
 @serve.deployment(ray_actor_options={"num_cpus": 0}, logging_config={"enable_access_log": False})
 async def empty(request):
     return {}
 
 
-rows = [half_space_trees()]
+rows = [{"what": "River's HalfSpaceTrees, in process, nothing stored", "points/s": half_space_trees()}]
 with tempfile.TemporaryDirectory() as folder, connect():
     settings = Settings(state=options.state or folder)
     with serving(settings, read_models([]), "127.0.0.1", PORT):

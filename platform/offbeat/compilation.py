@@ -4,7 +4,7 @@ import re
 import threading
 import zlib
 from collections.abc import Callable, Iterable
-from functools import partial, update_wrapper
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -75,7 +75,7 @@ def in_turn(calls: Iterable[Call]) -> None:
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     # Numba's cache watches only the function's own file, so the name carries a checksum of all that it imports.
     files = sorted(_imported_from(Path(function.__code__.co_filename), set()))
-    function.__qualname__ += f"_{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
+    function.__qualname__ += f"_{zlib.crc32(b''.join(map(_source, files))):08x}"
     dispatcher = numba.njit(function, cache=True, **_OPTIONS)
     kinds = map(numba.typeof, arguments)
     dispatcher.compile(tuple(kind.copy(layout="A") if isinstance(kind, numba.types.Array) else kind for kind in kinds))
@@ -83,10 +83,15 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     return dispatcher
 
 
+@cache
+def _source(file: Path) -> bytes:
+    return file.read_bytes()
+
+
 def _imported_from(file: Path, found: set[Path]) -> set[Path]:
     """Add the file and Offbeat's files that it imports, directly or not. A package stands for all of its modules."""
     found.add(file)
-    for name in _IMPORT.findall(file.read_text("utf-8")):
+    for name in _IMPORT.findall(_source(file).decode()):
         path = Path(__file__).parent.joinpath(*name.split("."))
         for other in {*(path.glob("*.py") if path.is_dir() else [path.with_suffix(".py")])} - found:
             _imported_from(other, found)

@@ -39,7 +39,7 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
     def alarm_head(self) -> AlarmHead:
         """It does not depend on the network. A model that has not trained its own takes the shipped one."""
         self.reset_alarm_head()
-        self.alarm_head.load_state_dict(_shipped("alarm_head"))
+        self.alarm_head.load_state_dict(tensor_group(_shipped_tensors(), "alarm_head"))
         return self.alarm_head
 
     def reset_alarm_head(self) -> None:
@@ -50,7 +50,7 @@ class Dada(Detector[DadaConfig, DadaNetwork]):
     def stream_network(self) -> StreamNetwork:
         """As with the alarm head, a model that has not trained its own takes the shipped one."""
         self.reset_stream_network()
-        self.stream_network.load_state_dict(_shipped("stream_network"))
+        self.stream_network.load_state_dict(tensor_group(_shipped_tensors(), "stream_network"))
         return self.stream_network
 
     def reset_stream_network(self) -> None:
@@ -147,5 +147,5 @@ def _is_same_network(config: DadaConfig, other: DadaConfig) -> bool:
 
 
 @cache
-def _shipped(part: str) -> dict[str, Tensor]:
-    return tensor_group(read_folder(SHIPPED)[1], part)
+def _shipped_tensors() -> dict[str, Tensor]:
+    return read_folder(SHIPPED)[1]

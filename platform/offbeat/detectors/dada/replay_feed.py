@@ -27,7 +27,7 @@ class ReplayFeed(WindowFeed):
     def windows(self, split: Split, count: int, rng: Generator) -> Arrays:
         windows = super().windows(split, count, rng)
         values = windows["dirty"].astype(np.float64)
-        ages = np.tile(np.arange(1, values.shape[1] + 1), (1, 1, 1))
+        ages = np.arange(1, values.shape[1] + 1)[None, None]
         found = np.empty(values.shape, live_state.NOVELTY)
         for rows, judged in zip(values[:, None, None], found[:, None, None], strict=True):
             piece = Piece(rows, ages, ages == 0, np.zeros(1, np.int64))
